@@ -95,6 +95,10 @@ fn next(code: &str, tool: &str) -> String {
         "TRANSACTION_CONFLICT" => {
             "Read those nodes again with the query `getNode`, and make the change anew."
         }
+        "MIGRATION_REFUSED" => {
+            "Ask the user whether any store has run the migration. `reference` with topic \
+             `migrations` has the rest."
+        }
         "UNKNOWN_AUTHORITY" => {
             "Call `authority` with method `start`, and use the authorityId that it gives."
         }

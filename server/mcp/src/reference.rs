@@ -18,6 +18,8 @@ use super::tools::Tool;
 const TUTORIAL: &str = include_str!("../guides/tutorial.md");
 const EDITING: &str = include_str!("../guides/editing.md");
 const TABLES: &str = include_str!("../guides/tables.md");
+const MIGRATIONS: &str = include_str!("../guides/migrations.md");
+const WORKFLOWS: &str = include_str!("../guides/workflows.md");
 const FUNCTIONS: &str = include_str!("../guides/functions.md");
 
 /// The types other than nodes whose forms have a `kind`, with what to call one of those forms.
@@ -33,7 +35,7 @@ pub(super) struct Topic {
     page: fn(&Catalog) -> String,
 }
 
-pub(super) const TOPICS: [Topic; 13] = [
+pub(super) const TOPICS: [Topic; 15] = [
     Topic {
         name: "tutorial",
         about: "Build an application, try it, and save a test.",
@@ -53,6 +55,16 @@ pub(super) const TOPICS: [Topic; 13] = [
         name: "table-rules",
         about: "The exact rules of queries and their policies, and what a page costs.",
         page: |_| include_str!("../../../docs/reference/tables.md").into(),
+    },
+    Topic {
+        name: "migrations",
+        about: "Change an application that has stored data.",
+        page: |_| MIGRATIONS.into(),
+    },
+    Topic {
+        name: "workflows",
+        about: "Work that waits for time or for events, and schedules.",
+        page: |_| WORKFLOWS.into(),
     },
     Topic { name: "functions", about: "Every built-in function.", page: |_| FUNCTIONS.into() },
     Topic {
@@ -120,6 +132,8 @@ pub(super) fn page(topic: &str, catalog: &Catalog) -> Result<String, CallError> 
         catalog.method_called(topic).map(|method| entry_page(method, catalog)),
         definitions.get(topic).map(|schema| type_page(topic, schema)),
         Rule::find(topic).map(|rule| rule.page().to_owned()),
+        // These refuse a commit, and are no findings about a graph.
+        matches!(topic, "MIGRATION_REQUIRED" | "MIGRATION_INCOMPLETE").then(|| MIGRATIONS.into()),
     ];
     let page = pages.into_iter().flatten().reduce(|page, other| format!("{page}\n{other}"));
     page.or_else(|| key_page(topic)).ok_or_else(|| {
@@ -296,12 +310,13 @@ fn document(name: &str, about: &str, types: &str, example: Option<Value>) -> Str
 
 /// The calls in the guides: each tool's name, and its arguments.
 fn examples() -> impl Iterator<Item = (&'static str, Value)> {
-    [TUTORIAL, EDITING, TABLES].into_iter().flat_map(|guide| guide.split("```")).filter_map(
-        |block| {
+    [TUTORIAL, EDITING, TABLES, MIGRATIONS, WORKFLOWS]
+        .into_iter()
+        .flat_map(|guide| guide.split("```"))
+        .filter_map(|block| {
             let (tool, arguments) = block.strip_prefix("json ")?.split_once('\n')?;
             Some((tool, json::parse(arguments).ok()?))
-        },
-    )
+        })
 }
 
 fn operation_examples() -> impl Iterator<Item = Value> {

@@ -91,6 +91,7 @@ impl Tool {
             Self::Reference => {
                 "The manual, with working examples. Topics: `tutorial` (build and test an \
                  application), `editing` (change one), `tables` (queries and who may read which rows), \
+                 `migrations` (change one that has data), `workflows` (waiting and schedules), \
                  `compact` (the syntax of expressions), `functions`, `policies`, `kinds`, or the \
                  name of any kind of node, key, function, query, operation, method or finding \
                  code."
@@ -115,7 +116,8 @@ impl Tool {
                 "Changes the open graph: applies all operations or none, validates the result, \
                  and saves it. Put everything that belongs together in one call. Prefer patchNode \
                  to resending a node. renameId, addField, addParameter and removeNode with \
-                 cascade also mend the places that they affect. Write expressions, locations and \
+                 cascade also mend the places that they affect. If a server has stored data, add \
+                 `migrate: true`. Write expressions, locations and \
                  types as {\"$expr\": \"count(state_orders) > 0\"}, {\"$loc\": \
                  \"state_orders[field_id = param_id].field_status\"} and {\"$type\": \
                  \"entity_order[]\"}."
@@ -128,8 +130,8 @@ impl Tool {
                 "Runs the application in memory against test adapters; nothing real is touched. \
                  `start` gives the `authorityId` that all other methods take in `params`; start \
                  with `requiresPrincipal: true` to treat anonymous callers as a real server does. \
-                 An authority keeps the graph that it started with, so start another after a \
-                 change."
+                 An authority keeps the graph that it started with, so after a change start \
+                 another, or `migrate` this one."
             }
             Self::SaveScenario => {
                 "Writes an authority's calls so far, with their outcomes as expectations, to a \

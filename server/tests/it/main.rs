@@ -19,6 +19,7 @@ mod lsp;
 mod many;
 mod mcp;
 mod merging;
+mod migrating;
 mod pictures;
 mod policies;
 mod protocol;

@@ -19,6 +19,8 @@ fn fits(actual: &Value, expected: &Value) -> bool {
 fn the_guides_do_what_they_say() {
     follow(&[("tutorial", 2), ("editing", 2)]);
     follow(&[("tutorial", 2), ("tables", 3)]);
+    follow(&[("tutorial", 2), ("migrations", 2)]);
+    follow(&[("tutorial", 2), ("workflows", 2)]);
 }
 
 /// Makes the calls of each guide, which then leaves that many actions that no page calls.
