@@ -73,7 +73,7 @@ fn the_files_of_other_graphs_and_links_are_left_alone() {
         );
     }
     symlink("real.txt", folder.path("tests/link.axiom-test.json")).unwrap();
-    let answer = folder.apply(json!([rename("state_visits", "state_hits")]), &[]).exits(0).json();
+    let answer = folder.run_script(json!([rename("state_visits", "state_hits")]), &[]).exits(0).json();
     let outcome = |file: &Value| format!("{} {}", file["path"].as_str().unwrap(), file["changed"]);
     assert_eq!(
         answer["files"].as_array().unwrap().iter().map(outcome).collect::<Vec<_>>(),
@@ -104,7 +104,7 @@ fn a_save_that_fails_at_its_last_step_leaves_every_file() {
     // The history is rewritten through this name, once all the new texts wait beside their files.
     fs::remove_file(folder.path(HISTORY)).unwrap();
     fs::create_dir(folder.path(&format!("{HISTORY}.tmp"))).unwrap();
-    folder.apply(json!([rename("field_note", "field_remark")]), &["--migrate"]).exits(2);
+    folder.run_script(json!([rename("field_note", "field_remark")]), &["--migrate"]).exits(2);
     assert_eq!([GRAPH, SCENARIO].map(|name| folder.read(name)), before);
     assert_eq!(fs::read_dir(folder.path("tests")).unwrap().count(), 1);
 }

@@ -32,7 +32,7 @@ fn expr(text: &str) -> Value {
 }
 
 impl Folder {
-    fn apply(&self, operations: Value, options: &[&str]) -> Ran {
+    fn run_script(&self, operations: Value, options: &[&str]) -> Ran {
         let arguments = [&["apply", GRAPH, "-", "--format", "json"], options].concat();
         self.pipe(&arguments, json!({"operations": operations}).to_string())
     }
@@ -40,7 +40,9 @@ impl Folder {
     /// Commits with `--migrate`, and sees that the scenarios pass before the save and after it.
     #[track_caller]
     fn migrate(&self, operations: Value) -> Value {
-        let answer = self.apply(operations, &["--migrate", "--test", "tests"]).exits(0).json();
+        let answer = self.run_script(operations, &["--migrate", "--test", "tests"]).json();
+        let causes = ["error", "blocking", "scenarios"].map(|key| answer[key].to_string());
+        assert_eq!(answer["committed"], true, "{causes:?}");
         self.run(&["test"]).exits(0);
         answer
     }
@@ -49,7 +51,7 @@ impl Folder {
     #[track_caller]
     fn refusal(&self, operations: Value, options: &[&str]) -> String {
         let before = self.read(GRAPH);
-        let answer = self.apply(operations, options).exits(1).json();
+        let answer = self.run_script(operations, options).exits(1).json();
         assert_eq!(self.read(GRAPH), before);
         answer.get("error").unwrap_or(&answer["blocking"][0]).to_string()
     }

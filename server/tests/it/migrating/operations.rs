@@ -123,7 +123,7 @@ fn an_enum_value_reaches_options_queries_workflows_and_policies() {
         {"op": "setPolicy", "key": "streamPolicy", "value": {"path": "/feed", "transport": "sse",
             "stateIds": ["state_door"], "authorization": expr("state_last == 'open'")}},
     ]);
-    folder.apply(additions, &[]).exits(0);
+    folder.run_script(additions, &[]).exits(0);
     let respell =
         json!({"op": "renameEnumValue", "fieldId": "field_status", "from": "open", "to": "new"});
     let answer = folder.migrate(json!([respell]));
@@ -165,7 +165,7 @@ fn a_feature_goes_with_its_files_and_its_expectations() {
 #[test]
 fn a_scenario_that_runs_a_removed_action_is_named() {
     let removal = json!([{"op": "removeNode", "id": "action_add", "cascade": true}]);
-    let answer = shop().apply(removal, &["--migrate"]).exits(0).json();
+    let answer = shop().run_script(removal, &["--migrate"]).exits(0).json();
     let note = "/steps/0 runs `action_add`, which is gone, so it fails";
     assert_eq!(answer["files"], json!([{"path": SCENARIO, "changed": false, "notes": [note]}]));
 }
@@ -284,7 +284,7 @@ fn a_graph_with_migrations_takes_no_change_that_its_server_would_refuse() {
     folder.migrate(json!([rename("field_note", "field_remark")]));
     let operations = json!([rename("field_customer", "field_buyer")]);
     assert_has(&folder.refusal(operations.clone(), &[]), "MIGRATION_REQUIRED");
-    folder.apply(json!([rename("state_search", "state_query")]), &[]).exits(0);
+    folder.run_script(json!([rename("state_search", "state_query")]), &[]).exits(0);
     let script = json!({"operations": operations, "migrate": false}).to_string();
     folder.pipe(&["apply", GRAPH, "-", "--migrate"], script).exits(0);
     assert_eq!(folder.graph()["schemaVersion"], 2);

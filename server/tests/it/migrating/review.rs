@@ -31,7 +31,7 @@ fn what_the_migrations_cover_is_no_risk_to_stored_data() {
 fn a_declared_rename_is_known_whatever_else_differs() {
     let folder = shop();
     let visibility = |value| json!({"op": "patchNode", "id": "state_visits", "pointer": "/serverOnly", "value": value});
-    folder.apply(json!([visibility(true)]), &[]).exits(0);
+    folder.run_script(json!([visibility(true)]), &[]).exits(0);
     folder.remember();
     folder.migrate(json!([visibility(false), rename("state_visits", "state_hits")]));
     assert_eq!(
@@ -50,7 +50,7 @@ fn losing_data_and_editing_the_past_are_risks() {
 
     folder.remember();
     folder
-        .apply(json!([{"op": "patchNode", "id": id, "pointer": "/operations", "value": []}]), &[])
+        .run_script(json!([{"op": "patchNode", "id": id, "pointer": "/operations", "value": []}]), &[])
         .exits(0);
     assert_has(
         &folder.risks(),

@@ -33,7 +33,7 @@ fn with_workflows() -> Folder {
         {"op": "addAction", "action": {"id": "action_reset", "invocation": {"allowedSources": ["system"]},
             "operations": [{"kind": "set", "target": {"$loc": "state_visits"}, "value": expr("0")}]}},
     ]);
-    folder.apply(additions, &[]).exits(0);
+    folder.run_script(additions, &[]).exits(0);
     folder.remember();
     folder
 }
@@ -54,7 +54,7 @@ fn what_an_instance_names_is_renamed_by_a_step() {
         "event_paid",
     ];
     let renames: Vec<_> = names.iter().map(|id| rename(id, &format!("{id}_2"))).collect();
-    folder.apply(json!(renames), &[]).exits(0);
+    folder.run_script(json!(renames), &[]).exits(0);
     assert_has(&folder.risks(), "its instances that wait could not go on");
 
     let folder = with_workflows();
@@ -87,7 +87,7 @@ fn steps_and_starts_are_callers() {
     };
     let additions =
         json!([addition("workflow_close", "input_n"), addition("action_set_status", "param_n")]);
-    folder.apply(additions, &[]).exits(0);
+    folder.run_script(additions, &[]).exits(0);
     assert_eq!(folder.compact("action_begin", "/operations/0/arguments/input_n"), "1");
     assert_eq!(folder.compact("workflow_twin", "/steps/1/arguments/param_n"), "1");
     assert_has(&folder.risks(), "they do not pass `param_n`, which `action_set_status` requires");
@@ -101,7 +101,7 @@ fn each_way_to_reach_more_through_a_workflow_is_a_risk() {
     let folder = with_workflows();
     let risks_of = |operations: Value| {
         folder.remember();
-        folder.apply(operations, &[]).exits(0);
+        folder.run_script(operations, &[]).exits(0);
         folder.risks()
     };
     assert_eq!(risks_of(json!([patch("workflow_twin", "/steps/1", reset_step())])), "");
@@ -156,12 +156,12 @@ fn steps_and_inputs_merge_by_id() {
         patch("workflow_close", "/steps", steps),
         patch("workflow_close", "/inputs/-", input("input_a"))
     ]);
-    ours.apply(edits, &[]).exits(0);
+    ours.run_script(edits, &[]).exits(0);
     let edits = json!([
         patch("workflow_close", "/steps/0/timeout", json!({"seconds": 5})),
         patch("workflow_close", "/inputs/-", input("input_b")),
     ]);
-    theirs.apply(edits, &[]).exits(0);
+    theirs.run_script(edits, &[]).exits(0);
     ours.write("theirs.json", theirs.read(GRAPH));
     ours.run(&["merge", "old.json", GRAPH, "theirs.json"]).exits(0);
     let merged = &ours.graph()["nodes"]["workflow_close"];
