@@ -16,11 +16,11 @@ pub use axiom_analysis::verdict::Target;
 pub use axiom_edit::diff::{Change, ChangeKind, Diff, Risk, RiskCode};
 pub use axiom_edit::merge::{Branches, Clash, Marked, Merge, MergeError};
 pub use axiom_edit::transaction::{
-    AddedMigration, AnyReport, Carrier, ChangeSet, CommitOptions, CompanionEdit, Companions,
-    Conflict, Followed, Gate, GraphProperty, NewReadPolicy, Operation, Outcome, Refactoring,
-    ReportForm, Rewriting, RunOptions, StoredChange, TransactionId, WorkspaceError,
+    AddedMigration, AnyReport, Carrier, ChangeSet, CommitOptions, CompanionEdit, Conflict,
+    Followed, Gate, GraphProperty, NewReadPolicy, Operation, Outcome, Refactoring, ReportForm,
+    Rewriting, RunOptions, StoredChange, TransactionId, WorkspaceError,
 };
-pub use axiom_edit::workspace::{Unsaved, Workspace};
+pub use axiom_edit::workspace::{Companions, Unsaved, Workspace};
 pub use axiom_ide as editor;
 pub use axiom_syntax::compact::{with_id_renamed, with_value_renamed};
 pub use axiom_syntax::graph::{

@@ -104,6 +104,12 @@ pub(crate) fn holds_all_of(new: &Type, old: &Type) -> bool {
     agree(old, new, Use::Stored, &mut entities) && entities.iter().all(|(old, new)| old == new)
 }
 
+fn populating(operation: &str, field: FieldId) -> String {
+    format!(
+        "Give `{operation}` a `populate`: the value of `{field}` in stored rows that have none."
+    )
+}
+
 fn records_clash(
     old: &Entity,
     new: &Entity,
@@ -129,6 +135,9 @@ fn records_clash(
         if !agree(before, &after.value_type, usage, pending) {
             let reason =
                 format!("the field `{id}` changes from `{value_type}` to `{}`", after.value_type);
+            if agree(before.bare(), &after.value_type, usage, pending) {
+                return Some(Clash { reason, remedy: populating("changeField", *id) });
+            }
             let remedy = format!(
                 "Retype `{id}` with `changeField`, and give `populate`. For a new spelling of a \
                  value, use `renameEnumValue`."
@@ -146,9 +155,7 @@ fn records_clash(
             }
             Some(_) => continue,
         };
-        let remedy =
-            format!("Give `{operation}` a `populate`: the value of `{id}` in stored rows.");
-        return Some(Clash { reason, remedy });
+        return Some(Clash { reason, remedy: populating(operation, *id) });
     }
     let is_kept = matches!(usage, Use::Stored | Use::InBrowser);
     let identity = new.identity_field_id.filter(|id| is_kept && old.identity_field_id != Some(*id));

@@ -1,5 +1,4 @@
-//! The files beside a graph that name its ids, and so must follow a change to it. This crate knows
-//! no files, so the owner of a workspace reads and rewrites them.
+//! The files beside a graph that name its ids, and so must follow a change to it.
 
 use std::sync::Arc;
 
@@ -9,15 +8,9 @@ use axiom_syntax::graph::Graph;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ChangeSet;
 use super::formula::inlined;
 use super::rewriting::Rewriting;
 use super::step::{Carrier, Step};
-
-pub trait Companions: Send {
-    /// What becomes of the files. `unsaved` are the earlier commits, whose edits are not in them yet.
-    fn follow(&self, refactoring: &Refactoring, unsaved: &[ChangeSet]) -> Vec<Followed>;
-}
 
 /// The new text of a file beside the graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +46,7 @@ pub struct Refactoring {
     pub removed_parameters: Vec<Carrier>,
     /// The edits of the change that this one reverts.
     pub reverted: Arc<[CompanionEdit]>,
+    after: Graph,
 }
 
 impl std::fmt::Debug for Refactoring {
@@ -77,6 +71,15 @@ pub(super) fn renamed_by(steps: &[Step], id: Id) -> Id {
 }
 
 impl Refactoring {
+    /// Whether this is a query whose items leave out some fields of their entity.
+    pub fn withholds_fields(&self, query: Id) -> bool {
+        let projection = self.after.node(query).and_then(|it| it.as_query()?.projection.as_ref());
+        projection.is_some_and(|projection| {
+            let entity = self.after.node(projection.entity_id).and_then(|node| node.as_entity());
+            entity.is_some_and(|entity| entity.fields.len() > projection.fields.len())
+        })
+    }
+
     /// `None` if no file has to follow, so that none is read.
     pub(super) fn of(
         before: &Graph,
@@ -128,6 +131,7 @@ impl Refactoring {
             removed,
             removed_parameters,
             reverted,
+            after: after.clone(),
         })
     }
 }

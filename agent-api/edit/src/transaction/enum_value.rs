@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::OperationError;
 use super::edit::{Edited, Editor};
+use super::kept::is_stored;
 use super::populate::declaration;
 use super::step::{Carrier, Step};
 use super::value_flow::{Flow, Holder, Slot};
@@ -121,7 +122,7 @@ fn is_stored_text(index: &Index, slot: Slot) -> bool {
     match slot {
         Slot::Node(id) => {
             let state = index.node(id).and_then(|node| node.as_state());
-            state.is_some_and(|state| state.is_server() && state.derivation.is_none())
+            state.is_some_and(is_stored)
         }
         _ => matches!(slot, Slot::Field(_)),
     }

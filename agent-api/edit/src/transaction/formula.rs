@@ -8,7 +8,6 @@ use axiom_syntax::graph::Graph;
 use serde_json::Value;
 
 use super::OperationError;
-use super::edit::Edited;
 use super::operation::Object;
 use crate::transform::{as_old_field, old_fields_read, reads_old};
 
@@ -20,7 +19,10 @@ pub(super) fn literal(value: Value) -> Expr {
 }
 
 /// A parameter of an operation that is needed as a `T`, and so has to be a whole one.
-pub(super) fn typed<T: Shape>(parameter: &str, written: Object) -> Edited<(T, Value)> {
+pub(super) fn typed<T: Shape>(
+    parameter: &str,
+    written: Object,
+) -> Result<(T, Value), OperationError> {
     let written = Value::from(written);
     let json = expand::<T>(&written).map_err(|bad| format!("in `{parameter}`, {bad}"))?;
     match decode_value::<T>(&json) {
@@ -53,7 +55,7 @@ fn substituted(body: &Expr, mut value_of: impl FnMut(&Expr) -> Option<Expr>) -> 
 
 /// The operation with its constants and named expressions written out. A later change to a named
 /// expression then does not change what the migration does.
-pub(super) fn inlined(op: &MigrationOp, graph: &Graph) -> Edited<MigrationOp> {
+pub(super) fn inlined(op: &MigrationOp, graph: &Graph) -> Result<MigrationOp, OperationError> {
     let (mut result, mut budget) = (op.clone(), MAX_INLINED);
     loop {
         let (budget_before, mut error) = (budget, None);
@@ -91,7 +93,11 @@ pub(super) fn inlined(op: &MigrationOp, graph: &Graph) -> Edited<MigrationOp> {
 
 /// Refuses what could only fail, or give null, once the migration runs. `entity` is that of the old
 /// record, if the step is about one.
-pub(super) fn check(parameter: &str, value: &Expr, entity: Option<(Id, &Entity)>) -> Edited<()> {
+pub(super) fn check(
+    parameter: &str,
+    value: &Expr,
+    entity: Option<(Id, &Entity)>,
+) -> Result<(), OperationError> {
     let (scopes, mut fault) = (binders(value), None);
     value.for_each(&mut |part| match part {
         Expr::Ref { target_id: id }

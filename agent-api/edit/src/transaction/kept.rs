@@ -17,7 +17,7 @@ pub(super) struct Kept<'a> {
     written: FxHashSet<Id>,
 }
 
-fn is_stored(state: &State) -> bool {
+pub(super) fn is_stored(state: &State) -> bool {
     state.is_server() && state.derivation.is_none()
 }
 

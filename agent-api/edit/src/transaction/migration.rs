@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::edit::{Edited, Editor};
-use super::kept::Kept;
+use super::kept::{Kept, is_stored};
 use super::names::unused_id;
 use super::record::Place;
 use super::step::{Origin, Step};
@@ -68,9 +68,9 @@ fn refusal(
 }
 
 /// A difference for which a server refuses a store that is at the same version. It sees every
-/// entity, and its own states.
+/// entity, and the states that it stores.
 fn schema_break(before: &Graph, after: &Graph) -> Option<String> {
-    let is_seen = |node: &&Node| node.as_state().is_none_or(|state| state.is_server());
+    let is_seen = |node: &&Node| node.as_state().is_none_or(is_stored);
     let [old, new] = [false, true].map(|is_after| {
         let sides =
             before.changes_to(after).filter_map(|it| if is_after { it.after } else { it.before });
@@ -161,15 +161,24 @@ impl Draft {
             None => None,
         };
 
-        if migrate.is_none() && from >= to {
+        if to < from {
+            let message =
+                format!("`schemaVersion` falls to {to}, and no store at {from} would start");
+            let help = "If no store has got that far, commit with `migrate: false`.".to_owned();
+            completed.refusals.push(refusal("MIGRATION_REQUIRED", base, None, message, help));
+            return Ok(completed);
+        }
+        if let Some(reason) = reason.as_ref().filter(|_| migrate.is_none() && from == to) {
+            let message = format!("the change needs a migration: {reason}");
             let help = "Commit with `migrate: true`, which adds one. If no store has data of the \
                         present schema, `migrate: false` commits without.";
-            if let Some(reason) = reason {
-                let message = format!("the change needs a migration: {reason}");
-                let finding =
-                    refusal("MIGRATION_REQUIRED", self.graph(), None, message, help.into());
-                completed.refusals.push(finding);
-            }
+            completed.refusals.push(refusal(
+                "MIGRATION_REQUIRED",
+                base,
+                None,
+                message,
+                help.into(),
+            ));
             return Ok(completed);
         }
         let is_needed = reason.is_some() || written.is_some() || to > from;
@@ -185,7 +194,7 @@ impl Draft {
         for risk in Diff::through(database, base, graph).risks {
             let Some(mut help) = risk.remedy else { continue };
             if migrate.is_none() {
-                help += " Commit with `migrate: true`.";
+                help += " A step is added only with `migrate: true`.";
             }
             let message = format!("no step covers `{}`: {}", risk.node_id, risk.message);
             let finding = refusal("MIGRATION_INCOMPLETE", graph, Some(risk.node_id), message, help);

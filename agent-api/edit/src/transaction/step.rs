@@ -7,7 +7,6 @@ use axiom_schema::{FieldId, Id};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::edit::Editor;
 use crate::transform::{fills_gaps, removed_fields, written_fields};
 
 #[derive(Clone, Debug)]
@@ -137,19 +136,4 @@ pub(super) fn keeps_every_value(op: &MigrationOp) -> bool {
         && (matches!(change, Change::AddField { .. })
             || change.transform().is_none()
             || matches!(written_fields(change)[..], [(field, value)] if fills_gaps(field, value)))
-}
-
-impl Editor<'_> {
-    /// Logs a step, before the edit that it stands for.
-    pub(super) fn log(&mut self, mut step: Step) -> Step {
-        let entity = step.op.change.entity_id().and_then(|id| self.draft.graph().node(id));
-        let fields = entity.and_then(|node| node.as_entity()).into_iter().flat_map(|it| &it.fields);
-        step.keys = fields.map(|field| field.id).collect();
-        self.draft.steps.push(step.clone());
-        step
-    }
-
-    pub(super) fn imply(&mut self, change: Change) -> Step {
-        self.log(Step::implied(change))
-    }
 }

@@ -19,6 +19,8 @@ use axiom_syntax::graph::{DeclarationId, TransportPolicy};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
+use super::kept::is_stored;
+
 /// A place that holds values. One that holds a collection counts as holding its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Slot {
@@ -216,7 +218,7 @@ impl<'a> Flow<'a> {
             true
         };
         options.source.for_each_part(|part, _| link_values(self, part));
-        let (index, mut is_stored) = (self.index, false);
+        let (index, mut has_stored_rows) = (self.index, false);
         let named = |expr: &Expr| {
             let mut ids = Vec::new();
             expr.for_each_mention(|mention| ids.push(mention.id));
@@ -226,14 +228,14 @@ impl<'a> Flow<'a> {
         let lists =
             closure(named(&options.source), |id| formula(id).map(named).unwrap_or_default());
         for node in lists.iter().filter_map(|id| index.node(*id)) {
-            if node.as_state().is_some_and(|it| it.is_server() && it.derivation.is_none()) {
-                is_stored = true;
+            if node.as_state().is_some_and(is_stored) {
+                has_stored_rows = true;
             } else if node.facts().value_type.is_some() || node.facts().formula.is_some() {
                 self.scan(node);
                 node.for_each_part(|part, _| link_values(self, part));
             }
         }
-        if !is_stored {
+        if !has_stored_rows {
             self.option_fields.insert(field);
         }
     }

@@ -164,7 +164,7 @@ impl File<'_> {
                     CompanionKind::Scenario,
                     Change::RemoveState { state_id: id } | Change::RemoveEntity { entity_id: id },
                 ) => removal::drop_nodes(json, &[*id], notes),
-                _ => step::in_data_file(json, self.kind, rewriting, notes),
+                _ => step::in_data_file(json, self.kind, refactoring, rewriting, notes),
             });
         }
         if self.kind == CompanionKind::Scenario {

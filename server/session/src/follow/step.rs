@@ -1,6 +1,6 @@
 //! One step of a change, applied to a file beside the graph.
 
-use axiom_agent_api::{Carrier, Rewriting, with_id_renamed, with_value_renamed};
+use axiom_agent_api::{Carrier, Refactoring, Rewriting, with_id_renamed, with_value_renamed};
 use axiom_schema::Id;
 use axiom_schema::graph::Change;
 use axiom_schema::json::pointer_step;
@@ -14,12 +14,16 @@ use crate::store::CompanionKind;
 pub(super) fn in_data_file(
     json: &mut Value,
     kind: CompanionKind,
+    refactoring: &Refactoring,
     rewriting: &Rewriting,
     notes: &mut Vec<String>,
 ) {
     let mut first_error = None;
     without_emptied_expectations(json, |json| {
-        Envelope::root(kind == CompanionKind::Scenario).walk(json, &mut |place| {
+        Envelope::root(kind == CompanionKind::Scenario).walk(json, &mut |mut place| {
+            if let Place::Data { holder: Some(holder), is_whole, .. } = &mut place {
+                *is_whole &= !refactoring.withholds_fields(holder.id);
+            }
             first_error = first_error.take().or(follow(place, rewriting).err());
         });
     });

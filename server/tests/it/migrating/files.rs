@@ -73,7 +73,8 @@ fn the_files_of_other_graphs_and_links_are_left_alone() {
         );
     }
     symlink("real.txt", folder.path("tests/link.axiom-test.json")).unwrap();
-    let answer = folder.run_script(json!([rename("state_visits", "state_hits")]), &[]).exits(0).json();
+    let answer =
+        folder.run_script(json!([rename("state_visits", "state_hits")]), &[]).exits(0).json();
     let outcome = |file: &Value| format!("{} {}", file["path"].as_str().unwrap(), file["changed"]);
     assert_eq!(
         answer["files"].as_array().unwrap().iter().map(outcome).collect::<Vec<_>>(),

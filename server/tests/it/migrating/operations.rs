@@ -326,3 +326,25 @@ fn apply_prints_the_migration_and_the_files() {
     );
     assert_has(&printed, &format!("Follows: {SCENARIO}\n"));
 }
+
+#[test]
+fn the_items_of_a_query_that_withholds_fields_get_no_new_one() {
+    let folder = shop();
+    let shown = ["field_id", "field_customer", "field_status"]
+        .map(|id| json!({"id": id, "value": expr(&format!("row.{id}"))}));
+    let query = json!({"op": "addNode", "node": {"id": "query_orders", "kind": "query", "rowScopeId": "row",
+        "source": "entity_order", "projection": {"entityId": "entity_order", "fields": shown}}});
+    folder.run_script(json!([query]), &[]).exits(0);
+    let row = json!({"field_id": "o", "field_customer": "Ada", "field_status": "open"});
+    let scenario = json!({"graph": "../app.axiom.json", "dataset": {"entity_order": [row]},
+        "steps": [{"kind": "query", "queryId": "query_orders", "expect": {"items": [row]}}]});
+    folder.write(SCENARIO, scenario.to_string());
+    let mut addition = text_field("field_key");
+    (addition["populate"], addition["field"]["required"]) = (expr("'k'"), json!(false));
+    folder.migrate(json!([addition]));
+    assert_eq!(folder.read(SCENARIO).matches("field_key").count(), 1);
+
+    // Without its last query the hidden table is gone, which no operation has asked for.
+    let removal = json!([{"op": "removeNode", "id": "query_orders"}]);
+    assert_has(&folder.refusal(removal, &[]), "remove-entity");
+}

@@ -133,7 +133,7 @@ fn a_migrated_store_equals_what_the_same_actions_give_on_the_new_graph() {
         folder.run(&["test"]).exits(0);
 
         let answer = client
-            .call("authority/migrate", json!({"authorityId": migrated, "approve": approvals}));
+            .call("authority/migrate", json!({"authorityId": migrated, "approvals": approvals}));
         assert_eq!(answer["ok"], true, "seed {seed}: {answer}");
         client.call("authority/restart", json!({"authorityId": migrated}));
         let fresh = names.history(&mut client, seed);

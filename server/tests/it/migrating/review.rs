@@ -50,7 +50,10 @@ fn losing_data_and_editing_the_past_are_risks() {
 
     folder.remember();
     folder
-        .run_script(json!([{"op": "patchNode", "id": id, "pointer": "/operations", "value": []}]), &[])
+        .run_script(
+            json!([{"op": "patchNode", "id": id, "pointer": "/operations", "value": []}]),
+            &[],
+        )
         .exits(0);
     assert_has(
         &folder.risks(),
