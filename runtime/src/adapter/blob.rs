@@ -1,14 +1,19 @@
 //! Stores of binary objects.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
-use axiom_schema::reserved;
+use axiom_schema::{Id, reserved};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Completion;
 use crate::Value;
+
+/// By storage id.
+pub type BlobStores = HashMap<Id, Arc<dyn BlobStore>>;
 
 /// Bytes as a stream. Reading may block, so the authority only passes a body on.
 pub type Body = Box<dyn Read + Send>;

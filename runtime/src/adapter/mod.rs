@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use axiom_schema::Id;
 
-pub use blob::{BlobInfo, BlobLifecycle, BlobStore, Body, Download, Upload};
+pub use blob::{BlobInfo, BlobLifecycle, BlobStore, BlobStores, Body, Download, Upload};
 pub use call::{Batch, BatchItem, Cancellation, OperationCall};
 pub(crate) use call::{Budget, Interest};
 pub use completion::{AdapterError, Completion};
@@ -108,8 +108,7 @@ pub struct Adapters {
     pub integrations: HashMap<Id, Arc<dyn Integration>>,
     /// By integration id.
     pub sources: HashMap<Id, Arc<dyn Source>>,
-    /// By storage id.
-    pub blob_stores: HashMap<Id, Arc<dyn BlobStore>>,
+    pub blob_stores: BlobStores,
     /// Called from any thread when the authority has something to settle.
     pub waker: Option<Arc<dyn Fn() + Send + Sync>>,
     /// If it is off, the authority makes its own where the policies ask for one.

@@ -15,6 +15,7 @@ mod run;
 mod states;
 
 pub use crate::adapter::schema::{Checkpoint, Completed, Lock, Phase, Stamp, Status};
+pub use axiom_engine::migrate::hidden_table_of;
 pub use error::MigrationError;
 pub use gate::{GateStatus, Verdict, gate_of};
 pub(crate) use gate::{barrier, gate};

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use axiom_host::Setup;
 use axiom_host::deployment::{Deployment, DeploymentError, Remedy};
-use axiom_providers::{Context, PersistenceConfig};
+use axiom_providers::{Context, PersistenceConfig, StorageConfig};
 use axiom_runtime::KeyOrder;
-use axiom_schema::json;
+use axiom_schema::{Id, json};
 use axiom_session::Compiled;
 use axiom_session::locate::without_bom;
 use axiom_session::locate::{self, Position};
@@ -116,6 +116,39 @@ pub(super) fn setup(
 pub(super) fn persistence(path: &Path) -> Result<PersistenceConfig, CommandError> {
     let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
     file.read()?.persistence().map_err(|errors| file.refuse(errors))
+}
+
+/// The provider that the file at `path` binds to a storage, whatever plan it is for.
+pub(super) fn storage(path: &Path, id: Id) -> Result<Option<StorageConfig>, CommandError> {
+    let mut file = File { path, graph: Path::new("GRAPH"), allow: &[], text: String::new() };
+    file.read()?.storage(id).map_err(|errors| file.refuse(errors))
+}
+
+/// Carries the file over to the plan that its store has just been migrated to, since no other can
+/// start there now. If that takes a new provider or grant, it only warns: those need a review.
+pub(super) fn follow_migration(path: &Path, graph: &Path, allow: &[String], compiled: &Compiled) {
+    let mut file = File { path, graph, allow, text: String::new() };
+    let name = path.display();
+    let mut follow = || {
+        let (plan, program) = (compile::plan(compiled)?, compiled.admit(KeyOrder::Written)?);
+        let mut deployment = file.read()?;
+        let errors = deployment.check(&plan, &program, None);
+        if errors.iter().any(|error| error.pointer != "/planHash") {
+            file.tell("warning", &errors);
+        } else if !errors.is_empty() {
+            deployment.update(&plan, &program).map_err(|errors| file.refuse(errors))?;
+            write_text(path, &deployment.text())
+                .map_err(|error| CommandError::not_done(format!("cannot write {name}: {error}")))?;
+            complain("note", &format!("{name} is now for the graph's plan"));
+        }
+        Ok(())
+    };
+    if let Err(CommandError { message, .. }) = follow() {
+        complain(
+            "warning",
+            &format!("{message}; before you serve, run `{} --update`", file.command()),
+        );
+    }
 }
 
 /// A deployment file, and what a command that mends it must be given.

@@ -139,6 +139,7 @@ impl Command {
             Self::Serve(_) => "Starting",
             Self::Data(data::Command::Export(_)) => "Exporting",
             Self::Data(data::Command::Import(_)) => "Importing",
+            Self::Data(data::Command::Migrate(_)) => "Compiling",
             _ => return None,
         })
     }

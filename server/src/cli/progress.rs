@@ -41,6 +41,14 @@ pub(super) fn set_activity(activity: String) {
     *ACTIVITY.lock() = activity;
 }
 
+/// Shows a bar that is filled to `done` out of `total`.
+pub(super) fn set_share(activity: &str, done: u64, total: u64) {
+    const WIDTH: usize = 30;
+    let percent = (done * 100).checked_div(total).unwrap_or(100);
+    let filled = "#".repeat(percent as usize * WIDTH / 100);
+    set_activity(format!("{activity} [{filled:-<WIDTH$}] {percent}%"));
+}
+
 /// Erases the line for good.
 pub(super) fn end() {
     if let Some(bar) = BAR.get() {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use axiom_host::{Admin, Setup};
 use axiom_providers::{Context, SetupError};
-use axiom_runtime::adapter::Purpose;
 use axiom_runtime::testbed::Principals;
 use axiom_runtime::{KeyOrder, Program};
 use axiom_schema::json;
@@ -72,9 +71,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
         }
         None => development(arguments, &compiled, &context)?,
     };
-    let purpose =
-        if arguments.deployment.is_some() { Purpose::Deployment } else { Purpose::Development };
-    let adopted = data::adopt(&setup.adapters, &setup.program, purpose, &arguments.data)?;
+    let Arguments { graph, data, deployment, allow, .. } = arguments;
+    let subject = data::Subject { graph, data, deployment: deployment.as_deref(), allow };
+    let adopted = data::adopt(&setup.adapters, &setup.program, subject)?;
     if adopted.has_foreign_effects {
         tracing::warn!(
             "the store holds unfinished effects that a deployment may have asked for, so they \

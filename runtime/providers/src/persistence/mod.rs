@@ -61,6 +61,16 @@ impl PersistenceConfig {
         })
     }
 
+    /// Opens the store, and refuses where there is none.
+    pub fn open_existing(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
+        match self {
+            Self::Sqlite {} => sqlite::check_present(&context.data)?,
+            Self::Postgres(config) => config.check_present(context)?,
+            Self::Memory {} => {}
+        }
+        self.open(context)
+    }
+
     /// Opens the store for an import, which is how one that was lost is made anew.
     pub fn open_to_restore(&self, context: &Context) -> Result<Arc<dyn Persistence>, SetupError> {
         match self {

@@ -5,12 +5,11 @@
 //! after a rename that no migration records, every reference would lead nowhere, until the operator
 //! has moved the folder or the prefix.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use axiom_runtime::Program;
-use axiom_runtime::adapter::{AdapterError, BlobStore, Profile, Stored};
+use axiom_runtime::adapter::{AdapterError, BlobStores, Profile, Stored};
 use axiom_schema::Id;
 
 use super::error::{DataError, Orphans};
@@ -21,15 +20,13 @@ use crate::storage::StrayFolders;
 /// looked up.
 const MAX_LOOKUPS: usize = 200;
 
-type Stores = HashMap<Id, Arc<dyn BlobStore>>;
-
 /// Refuses data that names files which the program's storages have lost. `open` gives the stores by
 /// storage id, and is called only if there is something to look up. `data` is the data folder.
 pub fn check_files(
     stored: &Stored,
     program: &Program,
     data: &Path,
-    open: impl FnOnce() -> Result<Stores, AdapterError>,
+    open: impl FnOnce() -> Result<BlobStores, AdapterError>,
 ) -> Result<(), DataError> {
     let current = Profile::storage_ids_of(program);
     let open = || Ok(open()?.into_iter().map(|(id, it)| (program.first_id(id), it)).collect());
@@ -43,7 +40,7 @@ fn check_storages(
     stored: &Stored,
     earlier: &[Id],
     current: &[Id],
-    open: impl FnOnce() -> Result<Stores, AdapterError>,
+    open: impl FnOnce() -> Result<BlobStores, AdapterError>,
 ) -> Result<(), DataError> {
     let lost_storage_ids: Vec<_> =
         earlier.iter().copied().filter(|id| !current.contains(id)).collect();
@@ -51,7 +48,7 @@ fn check_storages(
         return Ok(());
     }
     let (references, mut orphan, mut new_holders) = (references_in(stored), None, HashSet::new());
-    let stores = &if references.is_empty() { Stores::new() } else { open()? };
+    let stores = &if references.is_empty() { BlobStores::new() } else { open()? };
     for (state_id, key) in references.iter().step_by(references.len().div_ceil(MAX_LOOKUPS).max(1))
     {
         match holder_of(key, stores)? {
@@ -79,7 +76,7 @@ fn check_folder(
     stored: &Stored,
     data: &Path,
     current: &[Id],
-    open: impl FnOnce() -> Result<Stores, AdapterError>,
+    open: impl FnOnce() -> Result<BlobStores, AdapterError>,
 ) -> Result<(), DataError> {
     let Some(strays) = StrayFolders::find(data, current) else { return Ok(()) };
     let references = references_in(stored);
@@ -87,7 +84,7 @@ fn check_folder(
         .iter()
         .filter_map(|(state_id, key)| Some((*state_id, key, strays.holder_of(key)?)));
     let left_behind: Vec<_> = left_behind.take(MAX_LOOKUPS).collect();
-    let stores = &if left_behind.is_empty() { Stores::new() } else { open()? };
+    let stores = &if left_behind.is_empty() { BlobStores::new() } else { open()? };
     for (state_id, key, lost) in left_behind {
         if holder_of(key, stores)?.is_none() {
             return Err(DataError::Orphans(Orphans { state_id, lost_storage_ids: vec![lost] }));
@@ -96,7 +93,7 @@ fn check_folder(
     Ok(())
 }
 
-fn holder_of(key: &str, stores: &Stores) -> Result<Option<Id>, AdapterError> {
+fn holder_of(key: &str, stores: &BlobStores) -> Result<Option<Id>, AdapterError> {
     for (id, store) in stores {
         match wait(|done| store.metadata(key, done)) {
             Ok(_) => return Ok(Some(*id)),

@@ -9,8 +9,9 @@ mod open;
 mod plan;
 mod scaffold;
 
-use axiom_providers::{Context, PersistenceConfig};
+use axiom_providers::{Context, PersistenceConfig, StorageConfig};
 use axiom_runtime::Program;
+use axiom_schema::Id;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
@@ -60,16 +61,22 @@ impl Deployment {
 
     /// Where the state is kept, whatever plan the file is for and whatever else is wrong with it.
     pub fn persistence(&self) -> Result<PersistenceConfig, Vec<DeploymentError>> {
+        Ok(self.part(&["persistence"])?.persistence)
+    }
+
+    /// Likewise, where a storage keeps its files, if it is bound.
+    pub fn storage(&self, id: Id) -> Result<Option<StorageConfig>, Vec<DeploymentError>> {
+        Ok(self.part(&["storages", id.as_str()])?.storages.swap_remove(id.as_str()))
+    }
+
+    /// A file that has nothing but what these keys lead to.
+    fn part(&self, keys: &[&str]) -> Result<File, Vec<DeploymentError>> {
         let mut document = serde_json::json!({"version": VERSION, "planHash": ""});
-        if let Some(persistence) = self.document.get("persistence") {
-            document["persistence"] = persistence.clone();
+        if let Some(part) = self.document.pointer(&pointer(keys)) {
+            *keys.iter().fold(&mut document, |within, key| &mut within[key]) = part.clone();
         }
         let errors = conform::errors(&document, None);
-        if errors.is_empty() {
-            Ok(Self { document }.read::<File>()?.persistence)
-        } else {
-            Err(errors)
-        }
+        if errors.is_empty() { Self { document }.read() } else { Err(errors) }
     }
 
     /// All that would refuse a start, as far as can be told without opening a provider. Without a

@@ -1,20 +1,27 @@
 //! `axiom data`, and judging a store before a server starts on it.
 
+mod adopt;
 mod dead_letters;
+mod migrate;
+mod migration_text;
+mod status;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use axiom_providers::{Adopted, Context, DataError, Export, PersistenceConfig, Replacing};
-use axiom_runtime::adapter::{Adapters, Purpose};
-use axiom_runtime::{KeyOrder, Program, StoredDataReport};
+use axiom_providers::{Context, DataError, Export, PersistenceConfig, Replacing};
+use axiom_runtime::adapter::Purpose;
+use axiom_runtime::{KeyOrder, StoredDataReport};
 use axiom_session::locate::without_bom;
 use axiom_session::store::read_text;
-use axiom_session::wording::counted;
-use clap::Subcommand;
+use axiom_session::wording::{counted, inert};
+use clap::{Subcommand, ValueEnum};
 
 use super::terminal::{complain, print, print_json_text};
 use super::{CommandError, Status, compile, deployment};
+pub(super) use adopt::adopt;
+pub(super) use migrate::Subject;
+
+const USUAL_FOLDER: &str = ".axiom-data";
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -22,15 +29,25 @@ pub(super) enum Command {
     Export(StoreArguments),
     /// Check an export against a graph, and write it to a store, all or nothing
     Import(Import),
+    /// Take a store's data to the graph's schema version, all or nothing
+    Migrate(migrate::Arguments),
+    /// Show a store's schema version, the migrations that led there, and any that is under way
+    Status(status::Arguments),
     /// List, retry or drop the messages and effects that could not be carried through
     #[command(subcommand)]
     DeadLetters(dead_letters::Command),
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+}
+
 #[derive(clap::Args)]
 pub(super) struct StoreArguments {
     /// The folder of the SQLite file
-    #[arg(long, value_name = "DIR", default_value = ".axiom-data")]
+    #[arg(long, value_name = "DIR", default_value = USUAL_FOLDER)]
     data: PathBuf,
     /// Use the store that this file names, whatever plan it is for
     #[arg(long, value_name = "FILE")]
@@ -64,6 +81,8 @@ pub(super) fn run(command: &Command) -> Result<Status, CommandError> {
         Command::Export(place) => place
             .with(|store, context| print_json_text(&Export::of(store.read(context)?).to_json())),
         Command::Import(arguments) => import(arguments),
+        Command::Migrate(arguments) => migrate::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
         Command::DeadLetters(command) => dead_letters::run(command),
     }
 }
@@ -100,6 +119,9 @@ fn import(
     }
     let (states, rows) = export.size();
     let size = format!("{} in {}", counted(rows, "row"), counted(states, "state"));
+    let subject =
+        Subject { graph, data: &place.data, deployment: place.deployment.as_deref(), allow };
+    let older = export.other_schema(&program);
     let replacing = match (replace, discard_newer) {
         (false, _) => Replacing::Nothing,
         (true, false) => Replacing::Older,
@@ -112,7 +134,12 @@ fn import(
                 None => Ok(()),
             })?;
         }
-        return print(&format!("The data fits the graph: {size}.\n"));
+        return print(&match older {
+            Some(version) => {
+                format!("The data is at schema {version}, and would need a migration: {size}.\n")
+            }
+            None => format!("The data fits the graph: {size}.\n"),
+        });
     }
     let purpose = place.deployment.as_ref().map(|_| Purpose::Deployment);
     place.with(|store, context| {
@@ -120,7 +147,13 @@ fn import(
             .import(&*store.open_to_restore(context)?, &program, replacing, purpose)
             .map_err(refuse)
     })?;
-    print(&format!("Imported {size}.\n"))
+    print(&match older {
+        Some(version) => {
+            let command = inert(&subject.command());
+            format!("Imported {size} at schema {version}. To migrate them, run `{command}`.\n")
+        }
+        None => format!("Imported {size}.\n"),
+    })
 }
 
 fn read(path: &Path) -> Result<Export, CommandError> {
@@ -130,23 +163,6 @@ fn read(path: &Path) -> Result<Export, CommandError> {
         status: Status::Wrong,
         message: format!("{}:{}:{}: {}", path.display(), error.line, error.column, error.message),
     })
-}
-
-/// Refuses a store whose data does not fit the application.
-pub(super) fn adopt(
-    adapters: &Adapters,
-    program: &Arc<Program>,
-    purpose: Purpose,
-    data: &Path,
-) -> Result<Adopted, CommandError> {
-    let way_out = "change the graph, or run `axiom data export`, mend the file, and run `axiom \
-        data import --replace`";
-    let adopted = axiom_providers::adopt(adapters, program, purpose, data)
-        .map_err(|error| report(error, way_out))?;
-    for warning in odd_row_warnings(&adopted.odd_rows).iter() {
-        tracing::warn!("{warning}");
-    }
-    Ok(adopted)
 }
 
 /// Names each row, and then says what follows from them.
@@ -174,13 +190,16 @@ fn report(error: DataError, way_out: &str) -> CommandError {
                 message: format!("{error} ({count}), and nothing was changed; {way_out}"),
             }
         }
-        DataError::Schema(_) => CommandError::wrong(error.to_string()),
+        DataError::Schema(verdict) => CommandError::wrong(format!(
+            "{error} ({}), and nothing was changed",
+            verdict.code.unwrap_or_default()
+        )),
         DataError::Orphans(_) => CommandError {
             status: Status::Wrong,
             message: format!(
-                "{error}, so nothing was started. If a storage was renamed, move its objects to \
-                 the folder or prefix of the new id. If the files are to go, take their \
-                 references out with `axiom data export` and `import`"
+                "{error}, so nothing was started. If a storage was renamed, add a migration with \
+                 a `rename-id`, or move its objects to the folder or prefix of the new id. If the \
+                 files are to go, add a migration that takes their references out"
             ),
         },
         DataError::Deployed => CommandError {

@@ -37,6 +37,7 @@ use tokio::task::yield_now;
 use super::wait;
 use crate::{Context, Env, SetupError};
 use address::Address;
+use connection::Connection;
 use history::Seen;
 use hosts::{connect_to_read, connect_to_write};
 use inserts::Statements;
@@ -121,9 +122,21 @@ impl PostgresConfig {
 
     /// Writes nothing, and holds up no writer.
     pub(super) fn read(&self, context: &Context) -> Result<Stored, SetupError> {
+        self.with_reader(context, tables::read)
+    }
+
+    pub(super) fn check_present(&self, context: &Context) -> Result<(), SetupError> {
+        self.with_reader(context, |connection| connection.format().map(drop))
+    }
+
+    fn with_reader<T: Send + 'static>(
+        &self,
+        context: &Context,
+        read: fn(&Connection) -> Result<T, AdapterError>,
+    ) -> Result<T, SetupError> {
         let store = Postgres::spawn(self.target(context)?).map_err(|why| self.cannot_open(why))?;
         let read =
-            |worker: &mut Worker| tables::read(&connect_to_read(&worker.runtime, &worker.target)?);
+            move |worker: &mut Worker| read(&connect_to_read(&worker.runtime, &worker.target)?);
         wait(|done| store.send(done, read)).map_err(|why| self.cannot_open(why.message))
     }
 }

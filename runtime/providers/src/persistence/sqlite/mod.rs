@@ -39,11 +39,17 @@ pub(super) fn exists(folder: &Path) -> bool {
     folder.join(FILE_NAME).metadata().is_ok_and(|file| file.len() > 0)
 }
 
+fn open_reader(folder: &Path) -> Result<rusqlite::Connection, SetupError> {
+    file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))
+}
+
+pub(super) fn check_present(folder: &Path) -> Result<(), SetupError> {
+    open_reader(folder).map(drop)
+}
+
 /// Reads the store without taking its lock, so a server may be running on it.
 pub(super) fn read(folder: &Path) -> Result<Stored, SetupError> {
-    let mut database =
-        file::open_reader(&folder.join(FILE_NAME)).map_err(|why| cannot_open(folder, why))?;
-    tables::load(&mut database).map_err(|error| cannot_open(folder, error.0.message))
+    tables::load(&mut open_reader(folder)?).map_err(|error| cannot_open(folder, error.0.message))
 }
 
 impl Sqlite {
