@@ -91,7 +91,7 @@ impl Pass<'_> {
         let (mut trace, mut written) =
             (Trace { max_samples: SAMPLES, ..Trace::default() }, rewriter.written());
         let (mut done, rows) = (0, stored.states.iter().map(|it| it.write.rows.len() as u64).sum());
-        let on_row = |_: &Trace| {
+        let on_row = || {
             done += 1;
             if done % ROWS_PER_TICK == 0 {
                 on_progress(Progress::Transforming { done: done.min(rows), rows });

@@ -34,7 +34,7 @@ impl StatePass<'_> {
         states: Vec<RevisedState>,
         written: &mut Written,
         trace: &mut Trace,
-        mut on_row: impl FnMut(&Trace),
+        mut on_row: impl FnMut(),
     ) -> Result<States, MigrationError> {
         let (mut result, mut homeless) = (States::default(), Vec::new());
         for mut state in states {

@@ -18,9 +18,10 @@ use axiom_schema::evolution::Projection;
 use axiom_schema::graph::{Change, MigrationOp, Type};
 use axiom_schema::{Id, reserved, with_stack};
 
+pub use crate::program::{hidden_table_entity, hidden_table_of};
 use crate::{Formula, Formulas, Record, Value};
 use owners::{Entity, Owners};
-pub use states::{RowError, hidden_table_entity, hidden_table_of};
+pub use states::RowError;
 pub use written::Written;
 
 /// A list of operations, ready to be applied to any number of values.

@@ -4,22 +4,13 @@
 use std::fmt;
 
 use axiom_schema::graph::Change;
-use axiom_schema::{Id, reserved, with_stack};
+use axiom_schema::{Id, with_stack};
 
 use super::owners::Entity;
 use super::{RewriteError, Rewriter, Step, Trace};
+use crate::program::{hidden_table_entity, hidden_table_of};
 use crate::rows::keeping_lists_apart;
 use crate::{RowId, StateWrite, Value};
-
-/// The id of the table that an entity has if no state declares one.
-pub fn hidden_table_of(entity_id: Id) -> Id {
-    Id::new(&format!("{}{entity_id}", reserved::HIDDEN_TABLE_PREFIX))
-}
-
-/// The entity, if this is the id of a hidden table.
-pub fn hidden_table_entity(state_id: Id) -> Option<Id> {
-    state_id.as_str().strip_prefix(reserved::HIDDEN_TABLE_PREFIX).map(Id::new)
-}
 
 /// An operation has failed on a stored row.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +60,7 @@ impl Rewriter {
         &self,
         write: &mut StateWrite,
         trace: &mut Trace,
-        mut on_row: impl FnMut(&Trace),
+        mut on_row: impl FnMut(),
     ) -> Result<bool, RowError> {
         let (mut id, mut pass, mut is_changed) = (write.state_id, Vec::new(), false);
         for step in &self.steps {
@@ -109,7 +100,7 @@ impl Rewriter {
         write: &mut StateWrite,
         place: Option<Entity>,
         trace: &mut Trace,
-        on_row: &mut impl FnMut(&Trace),
+        on_row: &mut impl FnMut(),
     ) -> Result<bool, RowError> {
         let mut is_changed = false;
         for (position, (row, held)) in write.rows.iter_mut().enumerate() {
@@ -128,7 +119,7 @@ impl Rewriter {
             if let Some(new) = changed {
                 (*old, is_changed) = (keeping_lists_apart(*row, new), true);
             }
-            on_row(trace);
+            on_row();
         }
         Ok(is_changed)
     }

@@ -2,9 +2,22 @@
 
 use axiom_schema::graph::{Authority, NodeKind, State, Type};
 use axiom_schema::ir::{ServerIr, StateNode};
-use axiom_schema::{Id, reserved};
+use axiom_schema::{Id, reserved, with_stack};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
+
+use super::Program;
+
+impl Program {
+    /// The same application, with a place for the rows of each entity that has no table.
+    pub fn with_a_table_for_each_entity(&self) -> Self {
+        let mut ir = self.ir.clone();
+        ir.states.truncate(self.names.declared_states);
+        let lacking = self.ir.entities.iter().filter(|entity| self.table_of(entity.id).is_none());
+        ir.states.extend(lacking.map(|entity| table_of(entity.id)));
+        with_stack(|| Self::lower(ir, self.policies.clone(), self.digests.clone(), self.keys, true))
+    }
+}
 
 /// Appends a state for each entity that needs a table and has none.
 pub(super) fn add_to(ir: &mut ServerIr) {
@@ -22,6 +35,16 @@ pub(super) fn add_to(ir: &mut ServerIr) {
     }
 }
 
+/// The id of the table that an entity has if no state declares one.
+pub fn hidden_table_of(entity_id: Id) -> Id {
+    Id::new(&format!("{}{entity_id}", reserved::HIDDEN_TABLE_PREFIX))
+}
+
+/// The entity, if this is the id of a hidden table.
+pub fn hidden_table_entity(state_id: Id) -> Option<Id> {
+    state_id.as_str().strip_prefix(reserved::HIDDEN_TABLE_PREFIX).map(Id::new)
+}
+
 fn table_of(entity_id: Id) -> StateNode {
     let def = State {
         value_type: Type::collection_of(Type::Entity { entity_id }),
@@ -34,6 +57,6 @@ fn table_of(entity_id: Id) -> StateNode {
         table: false,
         persistence: None,
     };
-    let id = Id::new(&format!("{}{entity_id}", reserved::HIDDEN_TABLE_PREFIX));
+    let id = hidden_table_of(entity_id);
     StateNode { id, kind: Some(NodeKind::State), name: None, metadata: None, def }
 }

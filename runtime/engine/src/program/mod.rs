@@ -39,6 +39,7 @@ pub(crate) use code::*;
 pub(crate) use digests::Digests;
 pub(crate) use fit::{Fields, FitErrorKind, FitErrorRef, TypeCheck};
 pub use formula::{Formula, Formulas};
+pub use hidden_tables::{hidden_table_entity, hidden_table_of};
 use lower_expression::Lowering;
 pub(crate) use query_code::*;
 pub use results::EFFECT_RESULT_FIELD;

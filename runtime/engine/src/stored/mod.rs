@@ -17,8 +17,7 @@ use axiom_schema::{Diagnostic, Id, with_stack};
 pub use report::{StoredDataReport, StoredDataReports};
 use seal::Changes;
 
-use crate::migrate::hidden_table_entity;
-use crate::program::{FitErrorKind, FitErrorRef, TypeCheck};
+use crate::program::{FitErrorKind, FitErrorRef, TypeCheck, hidden_table_entity};
 use crate::run::{ConstraintError, Dependence};
 use crate::value::Key;
 use crate::{Draws, Program, RowId, State, StateWrite, Value};
