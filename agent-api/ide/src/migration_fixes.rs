@@ -32,7 +32,7 @@ impl Application {
         let edit = match excerpt.tree.member(excerpt.body(), "schemaVersion") {
             Some(member) => Edit { span: member.value.span.clone(), text: version.to_string() },
             None => {
-                // The new member goes before `nodes`, and is followed by the space that precedes it.
+                // The new member goes before `nodes`, and repeats the space in front of that.
                 let at = excerpt.tree.member(excerpt.body(), "nodes")?.key?.span.start;
                 let before = &excerpt.tree.text[..at];
                 let space = &before[before.trim_end().len()..];

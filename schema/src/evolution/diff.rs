@@ -257,6 +257,8 @@ impl Entries {
 
 impl DiffEntry {
     fn change(&mut self, from: impl Serialize, to: impl Serialize) {
+        // A malformed type has no JSON, and shows as null.
+        let (from, to) = (serde_json::to_value(from).ok(), serde_json::to_value(to).ok());
         self.details = Some(json!({"from": from, "to": to}));
     }
 }

@@ -16,16 +16,21 @@ pub(crate) fn projection_of(graph: &Graph) -> Projection {
 /// `projection` has lost those, so they are taken from the text of the nodes.
 pub(crate) fn fingerprint_of(graph: &Graph, projection: &Projection) -> String {
     let mut json = projection.to_json();
+    let mut restore_at = |pointer: String, typed, written: Option<&Value>| {
+        if let Some(projected) = json.pointer_mut(&pointer) {
+            restore(typed, written, projected);
+        }
+    };
     for (position, entity) in projection.entities.iter().enumerate() {
         let written = written_types(graph, entity.id);
         for (at, field) in entity.fields.iter().enumerate() {
-            let projected = &mut json["entities"][position]["fields"][at]["type"];
-            restore(&field.value_type, written.get(&Some(field.id)), projected);
+            let pointer = format!("/entities/{position}/fields/{at}/type");
+            restore_at(pointer, &field.value_type, written.get(&Some(field.id)));
         }
     }
     for (position, state) in projection.states.iter().enumerate() {
-        let projected = &mut json["states"][position]["type"];
-        restore(&state.value_type, written_types(graph, state.id).get(&None), projected);
+        let pointer = format!("/states/{position}/type");
+        restore_at(pointer, &state.value_type, written_types(graph, state.id).get(&None));
     }
     Projection::fingerprint_of(json)
 }

@@ -193,14 +193,33 @@ struct Affected {
     affected_workflows: Sorted,
 }
 
+/// Refuses a schema with a type that could not be read, which can be neither hashed nor
+/// compared.
+fn check_types(projection: &Projection, graph: &str) -> Result<(), QueryError> {
+    let fields = projection.entities.iter().flat_map(|entity| &entity.fields);
+    let states = projection.states.iter().map(|state| (state.id, &state.value_type));
+    let mut types = fields.map(|field| (field.id.0, &field.value_type)).chain(states);
+    match types.find(|(_, value_type)| serde_json::to_value(value_type).is_err()) {
+        Some((id, _)) => {
+            Err(QueryError::Query(format!("the type of `{id}` in {graph} is malformed")))
+        }
+        None => Ok(()),
+    }
+}
+
 impl<'db> QueryContext<'db> {
+    fn projection(&self) -> Result<Projection, QueryError> {
+        let projection = projection_of(self.index.graph());
+        check_types(&projection, "the graph").map(|()| projection)
+    }
+
     fn migrations(&self) -> impl Iterator<Item = (Id, &'db Migration)> {
         let nodes = self.index.nodes_of(NodeKind::Migration);
         nodes.filter_map(|node| Some((node.key(), node.as_migration()?)))
     }
 
-    pub(super) fn inspect_schema(&self) -> SchemaInspection {
-        let projection = projection_of(self.index.graph());
+    pub(super) fn inspect_schema(&self) -> Result<SchemaInspection, QueryError> {
+        let projection = self.projection()?;
         let migration = |(id, migration): (Id, &Migration)| InspectedMigration {
             id,
             extent: Extent::of(migration),
@@ -228,7 +247,7 @@ impl<'db> QueryContext<'db> {
             cardinality: link.cardinality,
         });
         let policy = |&ProjectedPolicy { id, entity_id }| InspectedReadPolicy { id, entity_id };
-        SchemaInspection {
+        Ok(SchemaInspection {
             chain_complete: (1..projection.schema_version)
                 .all(|version| self.read.any(List::MigrationsFrom(version))),
             schema_version: projection.schema_version,
@@ -238,14 +257,15 @@ impl<'db> QueryContext<'db> {
             relationships: relationships.collect(),
             read_policies: projection.read_policies.iter().map(policy).collect(),
             migrations,
-        }
+        })
     }
 
     pub(super) fn diff_schema(&self, previous: &Previous) -> Result<SchemaDiff, QueryError> {
         let old = previous.0.as_ref().ok_or_else(|| {
             QueryError::Query("give the older graph as `previous`, or a `transactionId`".into())
         })?;
-        Ok(SchemaDiff::between(old, &projection_of(self.index.graph())))
+        check_types(old, "`previous`")?;
+        Ok(SchemaDiff::between(old, &self.projection()?))
     }
 
     pub(super) fn migration_impact(

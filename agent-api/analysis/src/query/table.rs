@@ -531,8 +531,10 @@ queries! {
         principal: Option<Map<String, Value>>,
         /// The value of `axiom_resource`; `null` if left out.
         resource: Option<Map<String, Value>>,
-    } -> Option<DecisionExplanation> =
-        cx.explain_decision([action_id, query_id, workflow_id], &principal.into(), &resource.into());
+    } -> Option<DecisionExplanation> = {
+        let named = [action_id, query_id, workflow_id];
+        cx.explain_decision(named, &principal.into(), &resource.into())
+    };
 
     /// A workflow's reachable steps, its actions and events, and how it can wait and end. An id
     /// that is no workflow's is refused.
@@ -548,7 +550,7 @@ queries! {
     } -> WorkflowExplanation = cx.explain_workflow(workflow_id)?;
 
     /// The schema of the stored data: its version, its fingerprint, its parts and its migrations.
-    InspectSchema {} -> SchemaInspection = cx.inspect_schema();
+    InspectSchema {} -> SchemaInspection = cx.inspect_schema()?;
 
     /// How the schema differs from an older graph's, and what each difference means for stored
     /// data. A rename shows as a removal and an addition.
@@ -559,7 +561,7 @@ queries! {
         previous: Previous,
     } -> SchemaDiff = cx.diff_schema(&previous)?;
 
-    /// All that `diffSchema` gives, whether the migrations cover it, and the nodes that it concerns.
+    /// All that `diffSchema` gives, whether the migrations cover it, and the nodes concerned.
     MigrationImpact {
         /// The older graph: `{path}`, `{document}`, `{revision}` or a document itself. With a
         /// `transactionId`, the committed graph if left out.
@@ -643,14 +645,15 @@ queries! {
         subscription_id: Id,
     } -> Option<FoundNode> = cx.event_of(subscription_id);
 
-    /// The actions that one delivery may run: through triggers, `invoke`, workflows, and the outcome
-    /// events of their effects.
+    /// The actions that one delivery may run: through triggers, `invoke`, workflows, and the
+    /// outcome events of their effects.
     GetActionsReachableFromSubscription {
         /// The subscription's id.
         subscription_id: Id,
     } -> Nodes = cx.nodes(cx.reachable_from(subscription_id));
 
-    /// Where outside data comes in, as `{subscriptions, events, integrations, storages, workflows?}`.
+    /// Where outside data comes in, as
+    /// `{subscriptions, events, integrations, storages, workflows?}`.
     GetExternalEventSources {} -> ExternalEventSources = cx.external_event_sources();
 
     /// The actions that look up, commit or delete an object of a store: themselves, through

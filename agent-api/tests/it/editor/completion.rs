@@ -42,7 +42,7 @@ fn only_what_belongs_is_offered() {
         (
             r#""when": { "kind": "event""#,
             r#""when": { "kind": "|""#,
-            &["interval", "delay", "lifecycle", "event"],
+            &["interval", "delay", "schedule", "lifecycle", "event"],
         ),
         (r#""actionId": "place","#, "|", &["actionId", "name", "metadata", "enabledWhen"]),
         (r#"{ "kind": "event", "eventId": "placed" }"#, "{ | }", &["kind"]),
@@ -104,7 +104,7 @@ fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
     ] {
         let (application, offset) = changed(old, &new);
         let items = application.complete(document(), offset).items;
-        assert_eq!(items.len(), 28);
+        assert_eq!(items.len(), 30);
         for mut item in items {
             item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
             let mut application = Application::of_document(application.text(document()).to_owned());

@@ -4,6 +4,7 @@ mod answers;
 mod incremental;
 mod lints;
 mod safety;
+mod spoiled;
 mod validation;
 
 use axiom_analysis::database::validate;
@@ -55,7 +56,7 @@ fn of_system(action: Value) -> Value {
     with(action, json!({"invocation": {"allowedSources": ["system"]}}))
 }
 
-/// An event, and an action of the system that writes its parameter to a state which all clients get.
+/// An event, and an action of the system that writes its parameter to a state of all clients.
 fn surroundings(changes: &[Value]) -> Vec<Value> {
     let parameter = with(typed("text", "string"), json!({"required": true}));
     let note = with(action("note", &[set("board", "text")]), json!({"parameters": [parameter]}));
