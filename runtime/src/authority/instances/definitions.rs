@@ -35,19 +35,24 @@ impl Definitions {
         all
     }
 
-    /// `None` if the instance has ended, or is not compatible with the program.
-    pub(super) fn of(&mut self, core: &Core, stored: &StoredInstance) -> Option<&Arc<Definition>> {
-        let StoredInstance { instance, definition: name, .. } = stored;
-        if instance.status.has_ended() || !self.current.contains_key(&instance.workflow_id) {
-            return None;
-        }
-        if !self.compiled.contains_key(name) {
-            let key = EntryKey::of_definition(name.clone());
-            let Fact::Definition(pinned) = core.ledger.get(&key)? else { return None };
+    /// Compiles the definition of an instance, unless that has been done or the store lacks it.
+    pub(super) fn compile_for(&mut self, core: &Core, stored: &StoredInstance) {
+        let name = &stored.definition;
+        if !self.compiled.contains_key(name)
+            && let Some(Fact::Definition(pinned)) =
+                core.ledger.get(&EntryKey::of_definition(name.clone()))
+        {
             let definition = Definition::new(&core.program, pinned.workflow(), false);
             self.compiled.insert(name.clone(), Arc::new(definition));
         }
-        self.compiled.get(name).filter(|definition| definition.suits(instance))
+    }
+
+    /// `None` if the instance has ended, or is not compatible with the program.
+    pub(super) fn of(&self, stored: &StoredInstance) -> Option<&Arc<Definition>> {
+        let StoredInstance { instance, definition: name, .. } = stored;
+        let is_live =
+            !instance.status.has_ended() && self.current.contains_key(&instance.workflow_id);
+        self.compiled.get(name).filter(|definition| is_live && definition.suits(instance))
     }
 
     /// The current definition of a workflow and its name. It is staged unless the store has it.

@@ -123,7 +123,8 @@ impl Instances {
             self.has_changed = true;
             for (version, is_added) in [(before, false), (after, true)] {
                 if let Some((serial, stored)) = version {
-                    let definition = self.definitions.of(core, &stored);
+                    self.definitions.compile_for(core, &stored);
+                    let definition = self.definitions.of(&stored);
                     let entry = index::Entry { id: &id, serial, stored: &stored, definition };
                     self.index.update(core, &entry, is_added);
                 }
@@ -138,13 +139,15 @@ impl Instances {
         std::mem::take(&mut self.has_changed)
     }
 
-    /// The steps that an unfinished instance follows, unless this graph cannot carry them out.
-    pub(super) fn definition_of(
-        &mut self,
-        core: &Core,
-        stored: &StoredInstance,
-    ) -> Option<Arc<Definition>> {
-        self.definitions.of(core, stored).cloned()
+    /// The index as [`index`](Self::index) last gave it.
+    pub(super) fn last_index(&self) -> &Index {
+        &self.index
+    }
+
+    /// The steps that an unfinished instance of the index follows, unless this graph cannot carry
+    /// them out.
+    pub(super) fn definition_of(&self, stored: &StoredInstance) -> Option<&Arc<Definition>> {
+        self.definitions.of(stored)
     }
 
     /// Makes an instance that has been [taken](Index::take_due) due again, if it still is.
@@ -152,7 +155,7 @@ impl Instances {
         self.index(core).forget_taken(id);
         let key = EntryKey::of_instance(id.clone());
         if let Some((serial, stored)) = core.ledger.serial_of(&key).zip(find(core, id)) {
-            let definition = self.definitions.of(core, stored);
+            let definition = self.definitions.of(stored);
             self.index.update_due(core, &index::Entry { id, serial, stored, definition }, true);
         }
         self.has_changed = true;

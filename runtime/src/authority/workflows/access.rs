@@ -15,6 +15,8 @@ use crate::{Program, Value};
 /// Where a call about workflows comes from. That decides what holds where no policy is declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Asker {
+    /// Whoever runs the server. No policy keeps them from seeing or cancelling an instance.
+    Operator,
     /// The program that holds the authority. It may start any workflow and see any instance.
     Host,
     /// Anyone. Steps run as the system, so a client starts only a workflow whose policy says so.
@@ -25,8 +27,14 @@ pub enum Asker {
 pub(super) fn admit(
     authority: &mut Authority,
     credential: Option<String>,
+    asker: Asker,
     then: impl FnOnce(&mut Authority, Result<Value, Diagnostic>) + Send + 'static,
 ) {
+    if asker == Asker::Operator {
+        return core::admit_trusted(authority, |authority, admission| {
+            then(authority, admission.map(|()| Value::Null));
+        });
+    }
     core::admit(authority, credential, |authority, principal| {
         then(authority, principal.map_err(|why| as_denial(why, None)));
     });
@@ -46,7 +54,7 @@ pub(super) fn check_start(
     let (message, reason) = match program.decide_start(id, principal) {
         Some(decision) if decision.is_allowed() => return Ok(()),
         Some(decision) => (format!("The caller may not start `{id}`."), decision.reason()),
-        None if asker == Asker::Host => return Ok(()),
+        None if asker != Asker::Client => return Ok(()),
         None => (format!("`{id}` has no `startPolicy`, so no client may start it."), "no-policy"),
     };
     Err(denial(message, "workflow.start", reason))
@@ -67,6 +75,9 @@ impl Viewer<'_> {
         operation: InstanceOperation,
     ) -> Result<(), Diagnostic> {
         let Self { program, principal, asker } = *self;
+        if asker == Asker::Operator {
+            return Ok(());
+        }
         let resource = || resource(id, instance);
         let reason =
             match program.decide_access(instance.workflow_id, principal, operation, resource) {
@@ -83,7 +94,7 @@ impl Viewer<'_> {
     }
 
     /// Anonymous clients cannot be told apart, so they own nothing.
-    pub(super) fn can_own(&self) -> bool {
+    fn can_own(&self) -> bool {
         self.asker == Asker::Host || !self.principal.is_null()
     }
 

@@ -47,7 +47,8 @@ impl Advance {
             return Decision::Ends(None);
         };
         let (now, unmoved) = (instances::now(core), Decision::Ends(Some(before.instance.status)));
-        let Some(definition) = instances.definition_of(core, &before) else { return unmoved };
+        instances.index(core);
+        let Some(definition) = instances.definition_of(&before).cloned() else { return unmoved };
         let is_superseded = match &self.suspended {
             Some((revision, _)) => *revision != before.instance.revision(),
             None => before.lease.as_ref().is_some_and(|lease| core.instance.must_respect(lease)),

@@ -1,7 +1,6 @@
 //! Inspecting and cancelling instances, for the host and for clients.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axiom_engine::workflow::{InstanceOperation, Status};
@@ -18,7 +17,7 @@ use crate::adapter::StoredInstance;
 use crate::authority::Authority;
 use crate::authority::callers::caller_name;
 use crate::authority::core::Core;
-use crate::authority::instances::{self, Index, Listing};
+use crate::authority::instances::{self, Instances, Listing};
 
 const DEFAULT_LIST_LENGTH: u64 = 100;
 const MAX_LIST_LENGTH: u64 = 10_000;
@@ -54,7 +53,9 @@ impl Authority {
         let id = SmolStr::from(instance_id);
         let decide = move |authority: &mut Authority, viewer: &Viewer| {
             let is_shown = reach(&authority.core, viewer, &id, InstanceOperation::Inspect).is_ok();
-            Ok(view(authority, &id).filter(|_| is_shown))
+            let Authority { core, instances, .. } = authority;
+            instances.index(core);
+            Ok(view(core, instances, &id).filter(|_| is_shown))
         };
         ask(self, credential, asker, decide, |_, view| reply(nothing_if_denied(view)));
     }
@@ -81,8 +82,19 @@ impl Authority {
     /// The instances that the caller may see, last updated first.
     pub fn inspect_workflows(
         &mut self,
+        request: InspectWorkflows,
+        asker: Asker,
+        reply: impl FnOnce(Result<Vec<WorkflowView>, Diagnostic>) + Send + 'static,
+    ) {
+        self.inspect_workflows_where(request, asker, |_| true, reply);
+    }
+
+    /// The same, of those that are wanted. It costs all that it passes over.
+    pub fn inspect_workflows_where(
+        &mut self,
         InspectWorkflows { limit, credential }: InspectWorkflows,
         asker: Asker,
+        is_wanted: fn(&WorkflowView) -> bool,
         reply: impl FnOnce(Result<Vec<WorkflowView>, Diagnostic>) + Send + 'static,
     ) {
         let limit = limit.unwrap_or(DEFAULT_LIST_LENGTH);
@@ -92,9 +104,8 @@ impl Authority {
         }
         let decide = move |authority: &mut Authority, viewer: &Viewer| {
             let Authority { core, instances, .. } = authority;
-            let index = instances.index(core);
-            let ids = newest(core, index, viewer, limit as usize);
-            Ok(ids.iter().filter_map(|id| view(authority, id)).collect())
+            instances.index(core);
+            Ok(newest(core, instances, viewer, limit as usize, is_wanted))
         };
         ask(self, credential, asker, decide, |_, views| reply(nothing_if_denied(views)));
     }
@@ -132,7 +143,7 @@ fn ask<T: Send + 'static>(
     decide: impl Fn(&mut Authority, &Viewer) -> Result<T, Diagnostic> + Send + 'static,
     then: impl FnOnce(&mut Authority, Result<T, Diagnostic>) + Send + 'static,
 ) {
-    access::admit(authority, credential, move |authority, principal| {
+    access::admit(authority, credential, asker, move |authority, principal| {
         let principal = match principal {
             Ok(principal) => principal,
             Err(why) => return then(authority, Err(why)),
@@ -182,17 +193,23 @@ fn cancel(core: &mut Core, viewer: &Viewer, id: &SmolStr) -> Result<Status, Diag
     Ok(Status::Cancelled)
 }
 
-fn view(Authority { core, instances, .. }: &mut Authority, id: &SmolStr) -> Option<WorkflowView> {
+/// The index must be up to date.
+fn view(core: &Core, instances: &Instances, id: &SmolStr) -> Option<WorkflowView> {
     let stored = instances::find(core, id)?;
-    let definition = instances.definition_of(core, stored);
-    Some(WorkflowView::new(id, &stored.instance, definition.as_deref()))
+    Some(WorkflowView::new(id, &stored.instance, instances.definition_of(stored).map(Arc::as_ref)))
 }
 
-/// The ids of the last updated instances that the viewer may see.
-fn newest(core: &Core, index: &Index, viewer: &Viewer, limit: usize) -> Vec<SmolStr> {
-    let own = Listing::OfOwner(caller_name(&core.program, viewer.principal));
-    let is_shown = |id: &SmolStr| reach(core, viewer, id, InstanceOperation::Inspect).is_ok();
-    let mut newest = BinaryHeap::new();
+/// The last updated instances that the viewer may see. The index must be up to date.
+fn newest(
+    core: &Core,
+    instances: &Instances,
+    viewer: &Viewer,
+    limit: usize,
+    is_wanted: fn(&WorkflowView) -> bool,
+) -> Vec<WorkflowView> {
+    let (index, own) =
+        (instances.last_index(), Listing::OfOwner(caller_name(&core.program, viewer.principal)));
+    let mut newest = BTreeMap::new();
     for workflow_id in index.workflows() {
         let workflow = core.program.workflow(workflow_id.as_str());
         let has_policy = workflow.is_some_and(|it| it.instance_access_policy.is_some());
@@ -200,21 +217,21 @@ fn newest(core: &Core, index: &Index, viewer: &Viewer, limit: usize) -> Vec<Smol
         let is_alike = !core.program.access_turns_on_instance(workflow_id);
         for listing in index.listings(workflow_id, only) {
             for (key, id) in listing {
-                let is_full = newest.len() == limit;
-                if is_full && newest.peek().is_none_or(|Reverse((oldest, _))| key < *oldest) {
+                if newest.len() == limit && newest.keys().next().is_none_or(|oldest| key < *oldest)
+                {
                     break;
                 }
-                match is_shown(id) {
-                    true => newest.push(Reverse((key, id))),
+                if reach(core, viewer, id, InstanceOperation::Inspect).is_ok() {
+                    newest.extend(view(core, instances, id).filter(is_wanted).map(|it| (key, it)));
+                } else if is_alike {
                     // The answer is the same for the rest of this listing.
-                    false if is_alike => break,
-                    false => {}
+                    break;
                 }
                 if newest.len() > limit {
-                    newest.pop();
+                    newest.pop_first();
                 }
             }
         }
     }
-    newest.into_sorted_vec().into_iter().map(|Reverse((_, id))| id.clone()).collect()
+    newest.into_values().rev().collect()
 }

@@ -37,7 +37,7 @@ impl Authority {
         asker: Asker,
         reply: impl FnOnce(Result<StartedWorkflow, Diagnostic>) + Send + 'static,
     ) {
-        access::admit(self, request.credential.clone(), move |authority, principal| {
+        access::admit(self, request.credential.clone(), asker, move |authority, principal| {
             let mut admitted = match principal.and_then(|it| admit(authority, request, asker, it)) {
                 Ok(admitted) => admitted,
                 Err(why) => return reply(Err(why)),

@@ -9,6 +9,7 @@ mod effects;
 mod lifecycle;
 mod outbound;
 mod receipts;
+mod schema;
 mod telemetry;
 mod timers;
 mod turns;

@@ -10,12 +10,9 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{delete, get, post};
 
-use super::AdminError;
+use super::{AdminError, UNAVAILABLE};
 use crate::driver::Driver;
 use crate::routes::json;
-
-const UNAVAILABLE: AdminError =
-    (StatusCode::SERVICE_UNAVAILABLE, "The server is stopping, or its store has failed.\n");
 
 pub(super) fn routes() -> Router<Arc<Driver>> {
     let for_one = |handling| move |State(driver), Path(id)| handle(driver, Some(id), handling);

@@ -1,9 +1,10 @@
-//! The operator's port: telemetry, subscriptions, live queries and dead letters. None of it is on
-//! the public one.
+//! The operator's port: telemetry, subscriptions, live queries, dead letters and workflows. None of
+//! it is on the public one.
 
 mod dead_letters;
 mod live_queries;
 mod prometheus;
+mod workflows;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -32,6 +33,8 @@ const MAX_CONNECTIONS: usize = 64;
 type AdminError = (StatusCode, &'static str);
 const NOT_SERVING: AdminError =
     (StatusCode::SERVICE_UNAVAILABLE, "The server is starting or stopping.\n");
+const UNAVAILABLE: AdminError =
+    (StatusCode::SERVICE_UNAVAILABLE, "The server is stopping, or its store has failed.\n");
 
 /// A bound admin port.
 pub struct Admin {
@@ -76,6 +79,7 @@ impl Admin {
             .route("/subscriptions/{id}/activate", post(activate))
             .route("/live-queries", get(live_queries::summary))
             .merge(dead_letters::routes())
+            .merge(workflows::routes())
             .layer(from_fn_with_state(self.token, admit))
             .with_state(driver);
         let listener = tokio::net::TcpListener::from_std(self.listener);
