@@ -69,7 +69,12 @@ impl<'a> Editor<'a> {
     pub(super) fn errors_since(&mut self, before: &Verdict) -> Vec<Finding> {
         let database = self.database();
         let (after, base) = (database.verdict(), Base { verdict: before, renames: &[] });
-        Gate::NoNewErrors.blocking(&after, base, database.index())
+        let mut errors = Gate::NoNewErrors.blocking(&after, base, database.index());
+        // An earlier migration may set what is gone now, until the commit adds the next one.
+        let is_migration =
+            |id| database.index().node(id).is_some_and(|it| it.as_migration().is_some());
+        errors.retain(|error| !error.node_id.is_some_and(is_migration));
+        errors
     }
 
     pub(super) fn unknown(&mut self, reason: String, id: Id, wanted: Wanted) -> OperationError {

@@ -11,6 +11,8 @@ const SCRIPTS: &str = r#"
 //- /retype.axiom-tx.json
 {"operations": [{"op": "patchNode", "id": "fill",
   "pointer": "/operations/0/target/stateId", "value": "cont"}]}
+//- /relabel.axiom-tx.json
+{"operations": [{"op": "patchNode", "id": "fill", "pointer": "/name", "value": "Pour"}]}
 //- /unknown.axiom-tx.json
 {"operations": [{"op": "removeNode", "id": "fil"}]}
 //- /misspelt.axiom-tx.json
@@ -36,6 +38,7 @@ fn a_script_changes_the_graph_and_its_policies() {
               add-node     seats
               update-node  fill
               set-policy   streamPolicy
+            Follows: count.axiom-test.json
             Dry run: 5 changes would be saved to app.axiom.json.
             [exit 0]
             $ axiom apply app.axiom.json rename.axiom-tx.json
@@ -45,6 +48,7 @@ fn a_script_changes_the_graph_and_its_policies() {
               add-node     seats
               update-node  fill
               set-policy   streamPolicy
+            Follows: count.axiom-test.json
             Saved 5 changes to app.axiom.json.
             [exit 0]
             $ cat app.policies.json
@@ -56,10 +60,10 @@ fn a_script_changes_the_graph_and_its_policies() {
 #[test]
 fn a_gate_or_a_scenario_refuses() {
     check(
-        &folder(&[COUNTER, SCRIPTS]),
+        &folder(&[COUNTER, &SCRIPTS.replace(r#"{"count": 0}"#, r#"{"tally": 0}"#)]),
         &[
             "apply app.axiom.json retype.axiom-tx.json",
-            "apply app.axiom.json rename.axiom-tx.json --test .",
+            "apply app.axiom.json relabel.axiom-tx.json --test .",
         ],
         expect![[r#"
             $ axiom apply app.axiom.json retype.axiom-tx.json
@@ -73,11 +77,11 @@ fn a_gate_or_a_scenario_refuses() {
 
             Refused: the script would leave 1 error. app.axiom.json is unchanged.
             [exit 1]
-            $ axiom apply app.axiom.json rename.axiom-tx.json --test .
+            $ axiom apply app.axiom.json relabel.axiom-tx.json --test .
             FAIL count (count.axiom-test.json)
 
-                 count.axiom-test.json:1:56: count
-                   QUERY_REFUSED: The authority has no state `count`.
+                 count.axiom-test.json:1:56: tally
+                   QUERY_REFUSED: The authority has no state `tally`.
 
             Ran 1 scenario: 0 passed, 1 failed.
             Refused: not every scenario passes after the script. app.axiom.json is unchanged.
