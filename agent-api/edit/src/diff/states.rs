@@ -22,9 +22,9 @@ impl RiskFinder<'_> {
         let id = self.types.migrated.fate(self.id)?;
         let new = self.types.new.node(id).and_then(|node| node.as_state());
         let Some(new) = new.filter(|new| new.is_server() && new.derivation.is_none()) else {
-            let remedy = format!(
-                r#"Use `renameId` or `removeNode` on it, or add the step {{"kind": "remove-state", "stateId": "{id}"}} with `addMigrationStep`."#
-            );
+            let step = format!(r#"{{"kind": "remove-state", "stateId": "{id}"}}"#);
+            let remedy =
+                format!("Use `renameId` or `removeNode` on it, or `addMigrationStep` with {step}.");
             return Some(Clash::new("it is no longer kept by the server", remedy));
         };
         let held = self.types.migrated.value_type(self.id, &old.value_type)?;

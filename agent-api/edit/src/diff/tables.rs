@@ -157,9 +157,8 @@ impl RiskFinder<'_> {
             let reason = format!("they are kept under its id, which is now `{successor}`");
             return Some(Clash::new(reason, "Rename it with `renameId`."));
         }
-        let deletion = format!(
-            r#"To delete them, add the step {{"kind": "remove-entity", "entityId": "{kept_under}"}} with `addMigrationStep`."#
-        );
+        let step = format!(r#"{{"kind": "remove-entity", "entityId": "{kept_under}"}}"#);
+        let deletion = format!("To delete them, use `addMigrationStep` with {step}.");
         if let Some(state) = new.state {
             let reason = format!("its table is now `{state}`, which does not have them");
             return Some(Clash::new(reason, format!("Export and import them. {deletion}")));

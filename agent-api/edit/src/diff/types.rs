@@ -48,8 +48,8 @@ impl Clash {
 
     pub(super) fn repeating(reason: String, field: FieldId) -> Self {
         let remedy = format!(
-            "Give each row a value of its own, with a `populate` for `{field}`. If no value repeats, \
-             commit this change by itself, with `migrate: false`."
+            "Give each row a value of its own, with a `populate` for `{field}`. If no value \
+             repeats, commit this change by itself, with `migrate: false`."
         );
         Self { reason, remedy }
     }

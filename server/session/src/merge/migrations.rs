@@ -1,7 +1,7 @@
 //! Two branches that each add a migration from one version.
 //!
-//! They are not renumbered: a store may have run either under its number, and the steps of the later
-//! one may name what the earlier has renamed. The merged graph is invalid, and so a conflict.
+//! They are not renumbered: a store may have run either under its number, and the steps of the
+//! later one may name what the earlier has renamed. The merged graph is invalid, and so a conflict.
 
 use axiom_agent_api::{Branches, Graph};
 use axiom_schema::Id;

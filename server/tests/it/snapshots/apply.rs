@@ -80,7 +80,7 @@ fn a_gate_or_a_scenario_refuses() {
             $ axiom apply app.axiom.json relabel.axiom-tx.json --test .
             FAIL count (count.axiom-test.json)
 
-                 count.axiom-test.json:1:56: tally
+                 count.axiom-test.json:1:56: count
                    QUERY_REFUSED: The authority has no state `tally`.
 
             Ran 1 scenario: 0 passed, 1 failed.

@@ -79,7 +79,8 @@ impl HistoryFile {
         match serde_json::from_str(without_bom(&String::from_utf8_lossy(&header))) {
             Ok(Header { format }) if format != FORMAT && !EARLIER_FORMATS.contains(&&*format) => {
                 refuse(format!(
-                    "its format is {format:?}, and this version of axiom knows none after {FORMAT:?}"
+                    "its format is {format:?}, and this version of axiom knows none after \
+                     {FORMAT:?}"
                 ))
             }
             _ if start == 0 => Ok(None),
