@@ -70,6 +70,15 @@ fn every_answer_fits_the_schema_of_its_query() {
     for (id, node) in with_tables["nodes"].as_object().unwrap() {
         document["nodes"].as_object_mut().unwrap().entry(id).or_insert(node.clone());
     }
+    document["nodes"]["flow"] = json!({"id": "flow", "kind": "workflow", "entry": "wait", "steps": [
+        {"id": "wait", "type": "wait-event", "event": "event_reading_received", "next": "pause"},
+        {"id": "pause", "type": "timer", "after": {"seconds": 1}, "next": "act"},
+        {"id": "act", "type": "action", "action": "action_record_audit", "next": "done"},
+        {"id": "done", "type": "complete"}]});
+    document["schemaVersion"] = 2.into();
+    document["nodes"]["move"] = json!({"id": "move", "kind": "migration", "fromSchema": 1,
+        "toSchema": 2, "operations": [{"id": "op", "kind": "rename-id", "from": "a", "to": "b"}]});
+    let older = Graph::parse(include_str!("editor/shop.axiom.json")).unwrap();
     document["edges"]["e"] =
         json!({"id": "e", "from": "state_audit", "to": "entity_user", "kind": "reads"});
     let policies = json!({"serverTelemetry": {"maxEvents": 1}}).to_string();
@@ -94,7 +103,10 @@ fn every_answer_fits_the_schema_of_its_query() {
         };
         let (validator, mut seen) = (result_validator(name), BTreeSet::new());
         for call in calls {
-            let query: Query = serde_json::from_value(json!({name: call})).unwrap();
+            let mut query: Query = serde_json::from_value(json!({name: call})).unwrap();
+            if let Some(previous) = query.previous_mut() {
+                previous.set(&older);
+            }
             for detail in [Detail::Id, Detail::Summary, Detail::Full, Detail::Compact] {
                 let Ok(answer) = workspace.query(None, &query, detail) else { break };
                 let answer = json!(answer);

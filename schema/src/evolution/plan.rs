@@ -37,7 +37,6 @@ pub struct PlanStep {
     pub operations: Vec<MigrationOp>,
 }
 
-#[expect(clippy::ptr_arg, reason = "it is the list that has a JSON form, and not a slice")]
 fn write_operations<S: serde::Serializer>(
     operations: &Vec<MigrationOp>,
     serializer: S,

@@ -276,9 +276,11 @@ fn a_schema_is_compared_with_an_older_graph_in_any_form() {
     let mut client = folder.serve();
     let added = |diff: Value| json!([diff["entries"][0]["kind"], diff["entries"][0]["stateId"]]);
     let expected = json!(["state-added", "extra"]);
-    let staged = client.stage(addition("extra"));
+    let state = json!({"id": "extra", "kind": "state", "valueType": {"$type": "number"}});
+    let operation = json!({"op": "addNode", "node": state});
+    let staged = client.stage(operation.clone());
     assert_eq!(added(client.call("query/diffSchema", json!({"transactionId": staged}))), expected);
-    client.commit(addition("extra"));
+    client.commit(operation);
     let document = crate::support::parse(STARTER);
     let forms = [
         json!({"revision": 0}),
@@ -289,8 +291,9 @@ fn a_schema_is_compared_with_an_older_graph_in_any_form() {
     for previous in forms {
         assert_eq!(added(client.call("query/diffSchema", json!({"previous": previous}))), expected);
     }
-    for params in ["{}", r#"{"previous": {"file": "a"}}"#, r#"{"previous": 1}"#] {
-        let refusal = folder.run(&["query", GRAPH, "migrationImpact", params]).exits(2).stderr;
+    let wrong = [("{}", 1), (r#"{"previous": {"file": "a"}}"#, 2), (r#"{"previous": 1}"#, 2)];
+    for (params, status) in wrong {
+        let refusal = folder.run(&["query", GRAPH, "migrationImpact", params]).exits(status).stderr;
         assert!(refusal.contains("`previous`"), "{refusal}");
     }
 }

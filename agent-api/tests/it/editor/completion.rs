@@ -108,6 +108,8 @@ fn the_snippet_of_every_kind_of_node_is_json_with_that_kind() {
         for mut item in items {
             item.edit.text = item.edit.text.replace("${1:", "").replace("_name}", "_name");
             let mut application = Application::of_document(application.text(document()).to_owned());
+            // A tab stop that stands for a number has no quotes around it, and must be filled in.
+            item.edit.text = item.edit.text.replace(": $", ": 1$");
             item.edit.text =
                 (1..9).fold(item.edit.text, |text, stop| text.replace(&format!("${stop}"), ""));
             apply_to_document(&mut application, item.edit);

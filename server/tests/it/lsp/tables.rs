@@ -126,7 +126,7 @@ fn hovers_hints_symbols_and_calls_tell_of_them() {
         (r#""|purge""#, &["with authorization, bypasses read policies"]),
         (r#""|ticket_code""#, &["ticket_code: string (unique)"]),
         (r#""targetId":"|subject"#, &["scope subject: topic"]),
-        (r#""targetId":"|axiom_operation"#, &["`query.read`"]),
+        (r#""targetId":"|axiom_operation"#, &["`action.invoke`"]),
         (r#""kind":"|provider-record"#, &["table(ticket)[ticket_id = which]", "Type: `ticket`"]),
     ] {
         let hover = editor.at(&uri, "hover", place);

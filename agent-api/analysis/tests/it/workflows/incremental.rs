@@ -58,7 +58,7 @@ fn findings_after_any_edits_are_those_from_scratch() {
                 document["schemaVersion"] = random.u32(1..=3).into();
                 graph = axiom_syntax::graph::Graph::parse(&document.to_string()).unwrap();
             }
-            _ => _ = graph.put_node(graph.write_node(id, node, None).unwrap()),
+            _ => graph.put_node(graph.write_node(id, node, None).unwrap()),
         }
         database.switch_to(&graph);
         let report = validate(&graph, None);
