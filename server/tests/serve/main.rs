@@ -20,6 +20,7 @@ mod http;
 mod inserts;
 mod journal;
 mod lifecycle;
+mod migrations;
 mod outbound;
 mod outside;
 mod pages;

@@ -56,7 +56,7 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
         (
             report.attempted_effects,
             "effect",
-            "already attempted with other arguments, under the same key",
+            "perhaps sent already with the old arguments, under the same key",
         ),
         (report.incompatible_instances, "workflow instance", "unable to go on under this graph"),
         (

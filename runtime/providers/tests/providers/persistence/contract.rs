@@ -21,6 +21,7 @@ pub fn check(open: Open) {
         keeps_every_value_exactly(open);
         agrees_with_the_model(open);
         bounds_its_log(open);
+        writes_a_big_state_whole_or_not_at_all(open);
     });
 }
 
@@ -104,6 +105,31 @@ fn compares_before_it_writes(open: Open) {
     }
     apply(store, commit(first, vec![], vec![]));
     assert_eq!((contents(store), changes(store, first)), (before, Some(vec![])));
+}
+
+fn writes_a_big_state_whole_or_not_at_all(open: Open) {
+    let (store, model) = (&*open("big"), &MemoryPersistence::default());
+    let mut rows: Vec<Value> = (0..21_000).map(|number| f64::from(number).into()).collect();
+    rows[20_000] = Record::from_iter([("long", Value::from(rows[..300].to_vec()))]).into();
+    let big = StateWrite::whole(Id::new("a"), &rows.into());
+    let small =
+        commit(Version::default(), vec![row("a", 30_000, 1.0)], vec![lease("k", Some("x"))]);
+    let stale = commit(small.base, vec![big.clone()], vec![]);
+    let next = commit(small.version, vec![big, row("b", 0, 2.0)], vec![lease("l", Some("y"))]);
+    for store in [store, model] {
+        apply(store, small.clone());
+        assert_eq!(wait(|done| store.commit(stale.clone(), done)), Ok(CommitOutcome::Conflict));
+        apply(store, next.clone());
+        let keys = ["l", "absent"].map(|key| lease(key, None).0).to_vec();
+        let found = wait(|done| store.load_entries(keys.clone(), done)).unwrap();
+        let found_keys: Vec<_> = found.entries.into_iter().map(|(key, _)| key).collect();
+        assert_eq!(
+            (found.version, found.states.len(), &found_keys[..]),
+            (next.version, 0, &keys[..1])
+        );
+    }
+    assert!(contents(store) == contents(model));
+    assert_eq!(changes(store, small.version), None);
 }
 
 pub fn awkward_values() -> Vec<Value> {
