@@ -266,7 +266,7 @@ fn a_bad_file_is_refused_with_its_cause_before_a_store_is_made() {
     let folder = Folder::with(STARTER);
     let states = |states: &str| format!(r#"{{"format": "axiom.data.v1", "states": {states}}}"#);
     for (text, cause) in [
-        (SAMPLE.replace("data.v1", "data.v3"), "export.json:2:13: unknown format"),
+        (SAMPLE.replace("data.v1", "data.v4"), "export.json:2:13: unknown format"),
         (SAMPLE[..SAMPLE.len() / 2].into(), "cut short"),
         (STARTER.into(), "not what `axiom data export` writes"),
         (

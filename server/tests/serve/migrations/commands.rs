@@ -84,7 +84,7 @@ fn a_deployment_takes_one_transaction_and_one_command() {
 #[test]
 fn a_transform_that_fails_names_its_row_and_changes_nothing() {
     let folder = stock_with(5);
-    change(&folder, json!([recount("COUNT == 3 ? sum(['three']) : COUNT + 1")]));
+    change(&folder, json!([recount("1 / (COUNT - 3)")]));
     let before = data(&folder, "export").stdout;
     assert_has(&data(&folder, "migrate GRAPH").exits(1).stderr, r#"state_items/3 (field_id "i3")"#);
     assert_eq!(data(&folder, "export").stdout, before);
@@ -139,7 +139,18 @@ fn a_store_from_before_migrations_is_at_schema_1_and_migrates() {
         let sample = repository("runtime/providers/tests/providers/persistence").join(sample);
         fs::copy(sample, folder.path("data/state.sqlite")).unwrap();
         assert_eq!(data(&folder, "status").exits(0).json()["schemaVersion"], 1);
-        change(&folder, json!([recount("COUNT + 1")]));
+        // The second sample has an unfinished effect.
+        let send = json!({"id": "send", "kind": "integration-operation", "integrationId": "post",
+            "mode": "effect", "resultType": {"$type": "string"}});
+        let add = |node| json!({"op": "addNode", "node": node});
+        change(
+            &folder,
+            json!([
+                add(json!({"id": "post", "kind": "integration"})),
+                add(send),
+                recount("COUNT + 1")
+            ]),
+        );
         // The graph has none of the sample's states, so each is to be approved.
         let refused = data(&folder, "migrate GRAPH --format json").exits(1).json();
         let mut command = folder.command(AXIOM, &["data", "migrate", GRAPH, "--data", "data"]);

@@ -46,18 +46,23 @@ impl Deployed {
     }
 }
 
-/// `AXIOM_KILLS` asks for more rounds.
-fn kill_and_resume(stock: &Deployed) {
+/// `AXIOM_KILLS` asks for more rounds. `is_locked` looks into the store.
+fn kill_and_resume(stock: &Deployed, is_locked: impl Fn() -> bool) {
     let rounds = std::env::var("AXIOM_KILLS").map_or(4, |text| text.parse().unwrap());
     change(&stock.folder, json!([recount("COUNT + 1")]));
     let start = Instant::now();
     stock.run(&["migrate", GRAPH]);
-    let whole_run = start.elapsed();
-    for done in 1..=rounds {
+    let (whole_run, mut has_resumed) = (start.elapsed(), false);
+    for round in 1.. {
         change(&stock.folder, json!([recount("COUNT + 1")]));
         let mut run = stock.command(&["migrate", GRAPH]).spawn().unwrap();
-        // A run writes nothing before its second half.
-        thread::sleep(whole_run.mul_f64(0.5 + fastrand::f64() / 2.0));
+        // The lock is held only at the end of a run, so most kills are aimed there.
+        let is_aimed = round % 4 != 0 || !has_resumed;
+        if is_aimed {
+            wait_until("it has the lock", || is_locked() || run.try_wait().unwrap().is_some());
+        }
+        let share = if is_aimed { fastrand::f64().powi(3) / 2.0 } else { fastrand::f64() };
+        thread::sleep(whole_run.mul_f64(share));
         run.kill().unwrap();
         run.wait().unwrap();
 
@@ -65,21 +70,32 @@ fn kill_and_resume(stock: &Deployed) {
         let version = left["schema"]["version"].as_u64().unwrap() as usize;
         assert!(left["states"]["state_items"] == items(ROWS, version - 1), "at schema {version}");
         // The lease has 30 s to run, and the rerun does not wait for it.
-        let report = stock.run(&["migrate", GRAPH, "--format", "json"]).json();
-        println!("resumed: {}, done already: {}", report["resumed"], report["alreadyAtTarget"]);
-        assert!(stock.run(&["export"]).json()["states"]["state_items"] == items(ROWS, done + 1));
+        has_resumed |= stock.run(&["migrate", GRAPH, "--format", "json"]).json()["resumed"] == true;
+        assert!(stock.run(&["export"]).json()["states"]["state_items"] == items(ROWS, round + 1));
+        if round >= rounds && has_resumed {
+            break;
+        }
+        assert!(round < rounds + 20, "no kill came while the lock was held");
     }
 }
 
+const LOCKS: &str = r#"count(*) FROM entries WHERE key = '["schema","","lock"]'"#;
+
 #[test]
 fn a_killed_run_resumes_to_the_same_data_on_sqlite() {
-    kill_and_resume(&Deployed::new(None));
+    let stock = Deployed::new(None);
+    kill_and_resume(&stock, || {
+        let database = rusqlite::Connection::open(stock.folder.path("data/state.sqlite")).unwrap();
+        database.query_row(&format!("SELECT {LOCKS}"), [], |row| row.get(0)) == Ok(1)
+    });
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_killed_run_resumes_to_the_same_data_on_postgres() {
-    kill_and_resume(&Deployed::new(Some(&Postgres::start())));
+    let database = Postgres::start();
+    let locks = || database.sql(&format!("SELECT {}", LOCKS.replace("entries", "axiom.entries")));
+    kill_and_resume(&Deployed::new(Some(&database)), || locks().trim() == "1");
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use axiom_runtime::Program;
 use axiom_runtime::StateWrite;
-use axiom_runtime::adapter::{AdapterError, Commit, CommitOutcome, EntryKey, Stored, Version};
+use axiom_runtime::adapter::{
+    AdapterError, Commit, CommitOutcome, EntryKey, Stored, Table, Version,
+};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
@@ -326,7 +328,15 @@ impl Tables {
         if self.writers_lock == WritersLock::Due {
             self.take_lock()?;
         }
-        let Some((commits, head)) = self.logged_since(since, seen)? else { return Ok(None) };
+        let logged = self.logged_since(since, seen)?;
+        // An instance that a migration bars has no commit to follow, and must not keep the turn to
+        // write from that migration.
+        let is_of_schema =
+            |it: &Commit| it.entries.iter().any(|(key, _)| key.table == Table::Schema);
+        if logged.as_ref().is_none_or(|(commits, _)| commits.iter().any(is_of_schema)) {
+            self.release_lock()?;
+        }
+        let Some((commits, head)) = logged else { return Ok(None) };
         seen.latest = Some(head);
         Ok(Some(commits))
     }
