@@ -85,7 +85,10 @@ impl Definition {
             let moved = match (instance.status, def) {
                 (_, StepDef::Action { .. }) => return,
                 (Status::Running, _) => self.arrive(instance, def, code, now),
-                (Status::Waiting, _) if is_due => Ok(end_wait(instance, def, now)),
+                (Status::Waiting, _) if is_due => {
+                    end_wait(instance, def, now);
+                    continue;
+                }
                 _ => return,
             };
             if let Err(why) = moved {

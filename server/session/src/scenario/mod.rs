@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axiom_agent_api::Graph;
+use axiom_agent_api::{Graph, rewritten_text};
 use axiom_runtime::adapter::Persistence;
 use axiom_schema::json;
 use schemars::JsonSchema;
@@ -39,7 +39,6 @@ use fixture::{
 use graphs::Graphs;
 use run::{Run, Stage};
 pub use suite::Suite;
-use update::rewritten;
 
 pub const EXTENSION: &str = ".axiom-test.json";
 
@@ -225,12 +224,12 @@ impl Runner {
 
 /// The parts that stay the same keep their text.
 fn corrected(text: &str, unmet: &[(Stage, ExpectationError)]) -> Option<String> {
-    rewritten(text, |scenario| {
-        let mut all = unmet.iter();
-        all.try_for_each(|(stage, error)| {
-            error.correction.as_ref()?.apply(scenario, &stage.pointer)
-        })
-    })
+    let old: serde_json::Value = json::parse(without_bom(text)).ok()?;
+    let mut new = old.clone();
+    for (stage, error) in unmet {
+        error.correction.as_ref()?.apply(&mut new, &stage.pointer)?;
+    }
+    Some(rewritten_text(text, &old, &new))
 }
 
 /// Whether the scenario at `path` tests the file `graph`. One that is too broken to say counts, so

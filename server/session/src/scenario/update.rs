@@ -58,17 +58,3 @@ pub(super) fn in_shape_of(expected: &Value, actual: &Value) -> Value {
         _ => actual.clone(),
     }
 }
-
-/// The text of a JSON file after `change`. The parts that stay the same keep their text.
-pub(super) fn rewritten(
-    text: &str,
-    change: impl FnOnce(&mut Json) -> Option<()>,
-) -> Option<String> {
-    use axiom_syntax::graph::{Member, Style};
-    let object = text.trim_start_matches('\u{feff}').trim();
-    let style = Style::of_line(object.split('"').next()?);
-    let member = Member::parse(&format!("{}\"\":{object}", style.line_start(0)))?;
-    let mut value = member.to_exact_value();
-    change(&mut value)?;
-    Some(text.replacen(object, style.rewritten_exactly(&member, &value).value(), 1))
-}
