@@ -72,7 +72,7 @@ impl<'a> Migrated<'a> {
             }
             (id, previous) = (renamed(id, change), Some(change));
         }
-        records.as_wanted_by(new)
+        records.into_entity(new)
     }
 }
 
@@ -145,7 +145,7 @@ impl Records {
         }
     }
 
-    fn as_wanted_by(mut self, new: &Entity) -> Entity {
+    fn into_entity(mut self, new: &Entity) -> Entity {
         for Written { id, is_declared, may_differ } in std::mem::take(&mut self.written) {
             if !is_declared {
                 // A field that the new entity lacks is kept, so that it is reported.

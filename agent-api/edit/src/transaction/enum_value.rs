@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::OperationError;
 use super::edit::{Edited, Editor};
 use super::kept::is_stored;
+use super::names::check_unused_by_migrations;
 use super::populate::declaration;
 use super::step::{Carrier, Step};
 use super::value_flow::{Flow, Holder, Slot};
@@ -191,6 +192,7 @@ impl Editor<'_> {
                 }
             }
         }
+        check_unused_by_migrations(index, nodes.iter().map(|(node, _)| node.key()))?;
         let step = Step::implied(Change::RenameEnumValue { holder_ids, from, to });
         self.log(Step { carriers: reach.carriers, ..step });
         self.stage_all(nodes)?;

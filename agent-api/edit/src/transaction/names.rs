@@ -6,6 +6,8 @@ use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::references::{Name, Reference};
 use axiom_analysis::rule::Wanted;
+use axiom_analysis::walk::closure;
+use axiom_schema::shape::Shape;
 use axiom_schema::{FieldId, Id, reserved};
 use axiom_syntax::graph::StoredNode;
 
@@ -38,6 +40,29 @@ pub fn check_renamable(name: Name, index: &Index) -> Result<(), OperationError> 
         }
         None => Ok(()),
     }
+}
+
+/// Refuses to respell a field or an enum's value in `changed` nodes that a migration evaluates. It
+/// would then look for the new spelling in rows that still have the old one.
+pub(super) fn check_unused_by_migrations(
+    index: &Index,
+    changed: impl Iterator<Item = Id>,
+) -> Result<(), OperationError> {
+    let is_definition = |id: &Id| index.node(*id).is_some_and(|it| it.as_expression().is_some());
+    let users = |id| index.list(List::Mentioning(id));
+    let mut places = Vec::new();
+    for definition in closure(changed.filter(is_definition), |id| users(id).filter(is_definition)) {
+        for user in index.nodes_on(List::Mentioning(definition)) {
+            user.for_each_mention(|mention| {
+                if user.as_migration().is_some() && mention.id == definition {
+                    places.push(Reference::in_node(index.graph(), user.key(), &mention));
+                }
+            });
+        }
+    }
+    let cause = "this would alter a named expression that a migration runs on older rows, so it \
+                 has to be written out there";
+    if places.is_empty() { Ok(()) } else { Err(OperationError::about(cause, places)) }
 }
 
 /// The first query with an aggregate whose `as` is this id, which need not be declared otherwise.

@@ -30,6 +30,9 @@ impl Editor<'_> {
         }
 
         let steps = steps_of_rename(index, from, to);
+        if steps.iter().any(|step| step.entity_id().is_some()) {
+            super::names::check_unused_by_migrations(index, holders.iter().map(|it| it.key()))?;
+        }
 
         for change in steps {
             self.imply(change);

@@ -150,7 +150,7 @@ impl Envelope {
 }
 
 /// The keys of operations and nodes that hold ids, though they do not end in `Id`.
-const NAMING_KEYS: [&str; 26] = [
+const NAMING_KEYS: [&str; 29] = [
     "id",
     "from",
     "to",
@@ -177,6 +177,9 @@ const NAMING_KEYS: [&str; 26] = [
     "else",
     "onError",
     "onTimeout",
+    "producedBy",
+    "addsFields",
+    "removesFields",
 ];
 
 /// `key` is the one under which `value` stands, or would stand in its node.
@@ -193,10 +196,8 @@ pub(super) fn walk_script(key: &str, value: &mut Value, owner: Option<Id>, visit
             members.values_mut().for_each(|value| walk_script("", value, None, visit));
             visit(Place::Keyed { members, owner: None });
         }
-        (_, value @ Value::String(_)) => {
-            if is_id_key(key) || key == "producedBy" || NAMING_KEYS.contains(&key) {
-                visit(Place::Ids(value));
-            }
+        (_, value @ Value::String(_)) if is_id_key(key) || NAMING_KEYS.contains(&key) => {
+            visit(Place::Ids(value));
         }
         (_, Value::Array(items)) => {
             items.iter_mut().for_each(|item| walk_script(key, item, owner, visit));

@@ -348,3 +348,19 @@ fn the_items_of_a_query_that_withholds_fields_get_no_new_one() {
     let removal = json!([{"op": "removeNode", "id": "query_orders"}]);
     assert_has(&folder.refusal(removal, &[]), "remove-entity");
 }
+
+#[test]
+fn a_rename_does_not_alter_what_an_earlier_migration_computes() {
+    let folder = shop();
+    let named = json!({"op": "addNode", "node": {"id": "expr_note", "kind": "expression",
+        "parameters": [{"id": "param_row", "valueType": {"$type": "entity_order"}}],
+        "expression": expr("param_row.field_note")}});
+    let written = json!({"op": "addNode", "node": {"id": "migration_mine", "kind": "migration",
+        "fromSchema": 1, "toSchema": 2, "operations": [{"id": "copy", "kind": "populate-field",
+            "entityId": "entity_order", "fieldId": "field_note",
+            "value": expr("expr_note(param_row: axiom_migration_old)")}]}});
+    folder.migrate(json!([named, written]));
+    let refusal = folder.refusal(json!([rename("field_note", "field_remark")]), &["--migrate"]);
+    assert_has(&refusal, "`migration_mine` at /operations/0/value/expressionId");
+    folder.migrate(json!([rename("expr_note", "expr_remark"), rename("param_row", "param_it")]));
+}
