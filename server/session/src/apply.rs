@@ -9,7 +9,7 @@ use crate::locate::{Position, position, without_bom};
 use crate::scenario::{Suite, Verdict};
 use crate::script::{Script, Transaction};
 use crate::session::OpenGraph;
-use crate::store::{as_if_saved, read_text};
+use crate::store::{read_text, unsaved_texts};
 
 /// A script with its name and its text, by which an error is given a line and a column.
 pub struct ScriptFile {
@@ -71,7 +71,7 @@ impl ScriptFile {
             // The scenarios run while the file is locked, so that what is tested is what is saved.
             if let Some(suite) = suite.filter(|_| applied.is_accepted()) {
                 let Unsaved { graph: staged, changes } = workspace.unsaved();
-                match as_if_saved(graph, changes, || suite.run(staged)) {
+                match suite.run(staged, unsaved_texts(graph, changes)) {
                     Ok(verdicts) => applied.verdicts = Some(verdicts),
                     Err(error) => return Ok(Err(error.into())),
                 }

@@ -33,4 +33,5 @@ mod snapshots;
 mod spans;
 mod support;
 mod transactions;
+mod updating;
 mod walks;

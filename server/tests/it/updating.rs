@@ -24,7 +24,10 @@ fn it_rewrites_what_fails_and_keeps_every_other_byte() {
     }
     let expected = WRITTEN
         .replace("{\"ok\": false}", "{\"ok\": true}")
-        .replace("true, \"diagnosticCodes\": []", "false, \"diagnosticCodes\": [\"PRECONDITION_FAILED\"]")
+        .replace(
+            "true, \"diagnosticCodes\": []",
+            "false, \"diagnosticCodes\": [\"PRECONDITION_FAILED\"]",
+        )
         .replace("1, \"gone\": 2", "4");
     assert_eq!(folder.read(SCENARIO), expected);
     let again = folder.run(&["test", "--update", "--format", "json", SCENARIO]).exits(0).json();
@@ -35,7 +38,8 @@ fn it_rewrites_what_fails_and_keeps_every_other_byte() {
 fn it_leaves_a_file_that_no_expectation_can_mend_and_any_fixture() {
     let folder = feed();
     let broken_step = WRITTEN.replace("authority/invoke", "authority/invoek");
-    let fixture = WRITTEN.replace("\"description\": \"caf\\u00e9\"", "\"conformance\": \"axiom.conformance.v3\"");
+    let fixture = WRITTEN
+        .replace("\"description\": \"caf\\u00e9\"", "\"conformance\": \"axiom.conformance.v3\"");
     for text in [broken_step, fixture] {
         folder.write(SCENARIO, &text);
         assert_has(&folder.run(&["test", "--update", SCENARIO]).exits(1).stdout, "FAIL feed");
@@ -50,7 +54,8 @@ fn a_recording_expects_only_the_states_that_its_calls_changed() {
     let mut client = folder.serve();
     let ada = json!({"field_user_id": "ada", "field_user_role": "member"});
     let seeded = json!([{"stateId": "state_new_task_id", "value": "from the world"}]);
-    let mut call = client.call("authority/start", json!({"principals": {"ada": ada}, "initialState": seeded}));
+    let mut call =
+        client.call("authority/start", json!({"principals": {"ada": ada}, "initialState": seeded}));
     let authority = call.clone();
     assert_eq!(client.call("authority/record", authority.clone())["expectedState"], json!({}));
     (call["actionId"], call["credential"]) = (json!("action_complete_task"), json!("ada"));
@@ -62,8 +67,13 @@ fn a_recording_expects_only_the_states_that_its_calls_changed() {
     // A new field changes every row, which one update takes in.
     folder.write(SCENARIO, format!("{scenario:#}"));
     let field = json!({"id": "field_rank", "valueType": {"$type": "number"}});
-    client.commit(json!({"op": "addField", "entityId": "entity_task", "field": field, "seedValue": 7}));
+    client.commit(
+        json!({"op": "addField", "entityId": "entity_task", "field": field, "seedValue": 7}),
+    );
     folder.run(&["test", "--update", SCENARIO]).exits(0);
     let updated = parse(&folder.read(SCENARIO));
-    assert_eq!((&updated["expectedState"]["state_tasks"][0]["field_rank"], &updated["graph"]), (&json!(7), &json!(GRAPH)));
+    assert_eq!(
+        (&updated["expectedState"]["state_tasks"][0]["field_rank"], &updated["graph"]),
+        (&json!(7), &json!(GRAPH))
+    );
 }

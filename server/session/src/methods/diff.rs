@@ -29,7 +29,7 @@ pub(super) struct Compare {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "GraphVersion")]
-struct Version {
+pub(super) struct Version {
     /// A graph file.
     path: Option<PathBuf>,
     /// The graph itself.
@@ -43,7 +43,7 @@ struct Version {
 }
 
 impl Version {
-    fn graph(
+    pub(super) fn graph(
         self,
         key: &str,
         session: &mut Session,

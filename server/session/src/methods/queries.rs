@@ -1,9 +1,8 @@
 //! `query/*`: one method for each variant of [`Query`].
 
 use std::future::ready;
-use std::path::PathBuf;
 
-use axiom_agent_api::{Detail, Graph, Query, TransactionId, Workspace};
+use axiom_agent_api::{Detail, Graph, Query, TransactionId};
 use axiom_schema::json::{self, SyntaxError};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{Error, Visitor};
@@ -11,11 +10,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::diff::Version;
 use super::{Method, Table};
 use crate::error::CallError;
 use crate::params::explain;
 use crate::session::Session;
-use crate::store::{Texts, is_alone};
+use crate::store::is_alone;
 
 const PREFIX: &str = "query/";
 
@@ -55,16 +55,15 @@ pub(super) const COMMON: [&str; 2] = ["transactionId", "detail"];
 fn answer(session: &mut Session, name: &str, params: &str) -> Result<Box<RawValue>, CallError> {
     let (common, mut query) = parse(name, params)
         .map_err(|error| explain(params, &error, |generator| params_schema(name, generator)))?;
-    let workspace = session.graph()?.current()?;
     if let Some(previous) = query.previous_mut() {
-        let committed = workspace.graph(None)?.clone();
+        let committed = session.graph()?.current()?.graph(None)?.clone();
         match json::member(params, "previous").filter(|text| *text != "null") {
-            Some(text) => previous.set(&older_graph(text, workspace, &committed)?),
+            Some(text) => previous.set(&older_graph(text, session, &committed)?),
             None if common.transaction_id.is_some() => previous.set(&committed),
             None => {}
         }
     }
-    let answer = workspace.query(
+    let answer = session.graph()?.current()?.query(
         common.transaction_id.as_ref(),
         &query,
         common.detail.unwrap_or(Detail::Full),
@@ -73,29 +72,14 @@ fn answer(session: &mut Session, name: &str, params: &str) -> Result<Box<RawValu
 }
 
 /// The graph that the parameter `previous` gives.
-fn older_graph(text: &str, workspace: &Workspace, open: &Graph) -> Result<Graph, CallError> {
-    let misshapen = || {
+fn older_graph(text: &str, session: &mut Session, open: &Graph) -> Result<Graph, CallError> {
+    let is_document = json::member(text, "nodes").is_some();
+    let text = if is_document { format!(r#"{{"document":{text}}}"#) } else { text.to_owned() };
+    let version: Version = json::parse(&text).map_err(|_| {
         let forms = "`{path}`, `{document}`, `{revision}`, or a document with its `nodes`";
         CallError::invalid_params(format!("`previous` is one of {forms}"))
-    };
-    let members = json::members(text).map_err(|_| misshapen())?;
-    let document = match &members[..] {
-        [(key, revision)] if key == "revision" => {
-            let revision = json::parse(revision).map_err(|_| misshapen())?;
-            return Ok(workspace.graph_at(revision)?.clone());
-        }
-        [(key, path)] if key == "path" => {
-            let path: PathBuf = json::parse(path).map_err(|_| misshapen())?;
-            let graph = Texts::of_file(&path).and_then(|mut texts| texts.parse(Some(open)));
-            return graph
-                .map_err(|error| error.into_call_error("GRAPH_UNREADABLE", path.display()));
-        }
-        [(key, document)] if key == "document" => document,
-        _ if members.iter().any(|(key, _)| key == "nodes") => text,
-        _ => return Err(misshapen()),
-    };
-    let graph = Texts::of_document(document.to_owned()).parse(Some(open));
-    let graph = graph.map_err(|error| error.into_call_error("GRAPH_UNREADABLE", "previous"))?;
+    })?;
+    let graph = version.graph("previous", session, Some(open))?.graph;
     if is_alone(&graph) {
         let message = "`previous` has `include`, and brings no files; give a `path`";
         return Err(CallError::invalid_params(message));

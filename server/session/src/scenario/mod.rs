@@ -11,6 +11,7 @@ mod run;
 mod suite;
 mod update;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,12 +95,20 @@ pub struct Runner {
     /// How long one scenario may take.
     deadline: Duration,
     graphs: Graphs,
+    /// By real path, the texts that stand in for files.
+    unsaved: HashMap<PathBuf, String>,
 }
 
 impl Runner {
     pub fn new(deadline: Duration) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        Ok(Self { table: Table::new(), runtime, deadline, graphs: Graphs::default() })
+        Ok(Self {
+            table: Table::new(),
+            runtime,
+            deadline,
+            graphs: Graphs::default(),
+            unsaved: HashMap::new(),
+        })
     }
 
     /// From here on, `staged` stands in for the file that a scenario names.
@@ -136,7 +145,8 @@ impl Runner {
         let started = Instant::now();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut name = file_name.trim_end_matches(EXTENSION).trim_end_matches(".json").to_owned();
-        let (errors, corrected) = match read_text(path) {
+        let unsaved = path.canonicalize().ok().and_then(|real| self.unsaved.get(&real).cloned());
+        let (errors, corrected) = match unsaved.map_or_else(|| read_text(path), Ok) {
             Ok(text) => {
                 self.errors_in(&text, path, run, &mut name).unwrap_or_else(|it| (vec![it], None))
             }

@@ -1,5 +1,6 @@
 //! Running the scenarios of one graph on a version of it that is not saved yet.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -44,9 +45,15 @@ impl Suite {
         Ok(Self { runner, paths: own })
     }
 
-    /// Runs each scenario on `staged`, in place of the file that it names.
-    pub fn run(mut self, staged: &Graph) -> Result<Vec<Verdict>, SuiteError> {
+    /// Runs each scenario on `staged`, in place of the file that it names. `unsaved` has the texts
+    /// that stand in for scenario files, by real path.
+    pub fn run(
+        mut self,
+        staged: &Graph,
+        unsaved: HashMap<PathBuf, String>,
+    ) -> Result<Vec<Verdict>, SuiteError> {
         self.runner.stage(staged.clone());
+        self.runner.unsaved = unsaved;
         let mut verdicts = Vec::new();
         for path in &self.paths {
             let verdict = self.runner.run(path);

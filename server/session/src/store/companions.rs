@@ -1,6 +1,6 @@
 //! The files beside a graph that name its ids. A save replaces them together with the graph.
 
-use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use axiom_agent_api::ChangeSet;
@@ -37,29 +37,9 @@ pub(crate) fn edited_by(changes: &[ChangeSet]) -> IndexMap<&str, [&str; 2]> {
     texts
 }
 
-thread_local! {
-    /// By real path, the texts that [`as_if_saved`] puts in the place of files.
-    static UNSAVED: RefCell<Vec<(PathBuf, String)>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Runs `work` while this thread reads the files beside `document` as the commits leave them. So
-/// scenarios can be tried before anything is written.
-pub(crate) fn as_if_saved<T>(
-    document: &Path,
-    changes: &[ChangeSet],
-    work: impl FnOnce() -> T,
-) -> T {
+/// By real path, the files beside `document` as the commits leave them.
+pub(crate) fn unsaved_texts(document: &Path, changes: &[ChangeSet]) -> HashMap<PathBuf, String> {
     let real = document.canonicalize().unwrap_or_else(|_| document.to_owned());
     let edits = edited_by(changes).into_iter();
-    UNSAVED.set(edits.map(|(path, [_, text])| (real.with_file_name(path), text.into())).collect());
-    let result = work();
-    UNSAVED.take();
-    result
-}
-
-pub(super) fn unsaved_text(path: &Path) -> Option<String> {
-    UNSAVED.with_borrow(|texts| {
-        let real = texts.first().and_then(|_| path.canonicalize().ok())?;
-        texts.iter().find(|(path, _)| *path == real).map(|(_, text)| text.clone())
-    })
+    edits.map(|(path, [_, text])| (real.with_file_name(path), text.into())).collect()
 }

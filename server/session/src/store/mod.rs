@@ -33,7 +33,7 @@ mod version;
 mod watch;
 mod whole;
 
-pub(crate) use companions::{CompanionKind, as_if_saved, edited_by};
+pub(crate) use companions::{CompanionKind, edited_by, unsaved_texts};
 pub(crate) use compared::Compared;
 pub use graph_file::write_text;
 pub(crate) use graph_file::{Existing, GraphFile};

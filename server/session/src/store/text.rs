@@ -84,9 +84,6 @@ pub(crate) fn read_file(path: &Path) -> Result<String, ReadError> {
 
 /// The text of a file or a pipe, BOM included. The path `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
-    if let Some(text) = super::companions::unsaved_text(path) {
-        return Ok(text);
-    }
     if super::fence::is_confined() {
         // Standard input is the client's, and a pipe could wait forever.
         return read_file(path);
