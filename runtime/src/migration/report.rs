@@ -31,7 +31,8 @@ pub struct Report {
     pub incompatible_instances: usize,
     /// Dead letters on which an operation failed. They keep their old payloads.
     pub unmigrated_dead_letters: usize,
-    /// The keys of the files that a row named before, and that none names now. They are not deleted.
+    /// The keys of the files that a row named before, and that none names now. They are not
+    /// deleted.
     pub unreferenced_files: Vec<String>,
 }
 

@@ -183,7 +183,7 @@ impl<'a> Run<'a> {
         let Some(found) = &status.checkpoint else { return Ok(false) };
         if *found != self.checkpoint(found.rows_processed) {
             let message = format!(
-                "a run of `{}` was interrupted, and this graph's migrations or schema are not the same",
+                "a run of `{}` was interrupted, and this graph's migrations or schema differ",
                 found.plan_id
             );
             return Err(MigrationError::new(MigrationError::CHECKPOINT_INVALID, message));

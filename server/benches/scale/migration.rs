@@ -132,8 +132,8 @@ fn measure(store: &str, rows: usize, database: Option<&Postgres>) {
     let dry_run = orders.data(&format!("migrate {GRAPH} --dry-run"), None);
     let Cost { seconds, peak_mib } = orders.data(&format!("migrate {GRAPH}"), None);
     println!(
-        "| {store} | {rows} | {:.1} | {seconds:.1} | {by_hand:.1} | {:.2} | {peak_mib:.0} | {resident:.0} \
-         | {server_peak:.0} | {:.2} |",
+        "| {store} | {rows} | {:.1} | {seconds:.1} | {by_hand:.1} | {:.2} | {peak_mib:.0} \
+         | {resident:.0} | {server_peak:.0} | {:.2} |",
         dry_run.seconds,
         seconds / by_hand,
         peak_mib / resident,

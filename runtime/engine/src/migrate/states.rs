@@ -77,7 +77,10 @@ impl Rewriter {
             Some(entity) => Some(Entity::in_target(entity)),
             None => self.target.state(id).and_then(|it| Entity::held_in_target(&it.value_type)),
         };
-        let is_on_whole = |(step, id): &(&Step, Id)| matches!(step.op.change, Change::TransformState { state_id, .. } if state_id == *id);
+        let is_on_whole = |(step, id): &(&Step, Id)| match step.op.change {
+            Change::TransformState { state_id, .. } => state_id == *id,
+            _ => false,
+        };
         with_stack(|| {
             for part in pass.split_inclusive(is_on_whole) {
                 let on_whole = part.last().filter(|last| is_on_whole(last));

@@ -28,8 +28,8 @@ pub struct Adopted {
 }
 
 /// Call this before an authority starts. It checks that the data fits the graph, and stores the
-/// stamp and the seeds of the states that the store lacks, so that a later edit of a seed changes no live data.
-/// `data` is the data folder.
+/// stamp and the seeds of the states that the store lacks, so that a later edit of a seed changes
+/// no live data. `data` is the data folder.
 pub fn adopt(
     adapters: &Adapters,
     program: &Arc<Program>,
@@ -129,8 +129,8 @@ fn commit_on_top(
         }
         let missed = wait(|done| store.changes_since(base, done))?.unwrap_or_default();
         let Some(latest) = missed.last() else { break };
-        // A migration has begun, or another instance has stamped the store. The authority's own gate
-        // tells which.
+        // A migration has begun, or another instance has stamped the store. The authority's own
+        // gate tells which.
         if missed.iter().flat_map(|it| &it.entries).any(|(key, _)| key.table == Table::Schema) {
             return Ok(());
         }

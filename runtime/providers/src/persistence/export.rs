@@ -315,7 +315,8 @@ impl Export {
     }
 
     /// Makes this all that the store holds, in one commit, and seals it for `program` without a
-    /// check. Data of an older schema keeps its own stamp and seal. `purpose` is what the store is for, if the caller knows.
+    /// check. Data of an older schema keeps its own stamp and seal. `purpose` is what the store is
+    /// for, if the caller knows.
     pub fn import(
         self,
         store: &dyn Persistence,

@@ -37,8 +37,8 @@ pub struct Profile {
     pub store_id: Option<SmolStr>,
     /// `None` while the store holds unfinished effects that an unknown kind of server asked for.
     pub purpose: Option<Purpose>,
-    /// The [first ids](Program::first_id) of the storages that hold the files which the states refer
-    /// to. `None` for imported data that did not say.
+    /// The [first ids](Program::first_id) of the storages that hold the files which the states
+    /// refer to. `None` for imported data that did not say.
     pub storage_ids: Option<Vec<Id>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_import: Option<Import>,

@@ -1,5 +1,5 @@
-//! What a migration makes of the bookkeeping: effects, dead letters, delivery keys, sessions, timers
-//! and the marks of sweeps. Receipts stay as they are.
+//! What a migration makes of the bookkeeping: effects, dead letters, delivery keys, sessions,
+//! timers and the marks of sweeps. Receipts stay as they are.
 
 mod instances;
 

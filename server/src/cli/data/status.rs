@@ -25,7 +25,11 @@ pub(super) fn run(Arguments { place, format }: &Arguments) -> Result<Status, Com
     let history = stamp.map_or(&[][..], |stamp| &stamp.history);
     if *format == Format::Json {
         let lock = lock.map(|it| {
-            json!({"holder": it.holder, "acquiredAt": it.acquired_at, "leaseExpiresAt": it.lease_expires_at})
+            json!({
+                "holder": it.holder,
+                "acquiredAt": it.acquired_at,
+                "leaseExpiresAt": it.lease_expires_at,
+            })
         });
         return print_json(&json!({
             "schemaVersion": version,
