@@ -96,9 +96,9 @@ impl EntryPass<'_> {
         if record == old.record && fired == old.fired {
             return Ok((key.clone(), None));
         }
-        // The store does not record a first attempt, which begins as soon as the effect is durable.
+        let was_attempted = (record.attempts > 0 || old.is_retried) && record.awaits_integration();
         self.report.attempted_effects +=
-            usize::from(record.awaits_integration() && record.arguments != old.record.arguments);
+            usize::from(was_attempted && record.arguments != old.record.arguments);
         Ok((record.key(), Some(Fact::Effect(Arc::new(Outbound { record, fired, ..old.clone() })))))
     }
 

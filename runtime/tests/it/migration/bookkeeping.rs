@@ -8,9 +8,8 @@ fn rename_text() -> Json {
     json!({"kind": "rename-field", "entityId": "message", "from": "text", "to": "body"})
 }
 
-/// Migrates the store of a host that has died, and starts the new application on it.
+/// Migrates the store of a host that is no longer driven, and starts the new application on it.
 fn upgrade(host: &mut Host, ir: &Ir, approvals: &[&str]) -> Report {
-    host.crash();
     let report = migrate(&host.outside.store, ir, approvals).unwrap();
     *host = Host::new(ir.program(), host.outside.clone(), Settings::default()).started();
     report
