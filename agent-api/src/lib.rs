@@ -11,6 +11,7 @@ pub use axiom_analysis::picture;
 pub use axiom_analysis::query::{Answer, Detail, Query};
 pub use axiom_analysis::references::Reference;
 pub use axiom_analysis::rule::Rule;
+pub use axiom_analysis::timers::places_of_datetime_timers;
 pub use axiom_analysis::totals::reads_of_totals;
 pub use axiom_analysis::verdict::Target;
 pub use axiom_edit::diff::{Change, ChangeKind, Diff, Risk, RiskCode};

@@ -26,7 +26,7 @@ pub mod rule;
 mod signature;
 mod steps;
 mod tables;
-mod timers;
+pub mod timers;
 pub mod totals;
 pub mod types;
 pub mod verdict;

@@ -33,12 +33,10 @@ pub(crate) fn datetime_timers(index: &Index) -> Vec<Reference> {
     found
 }
 
-impl Reference {
-    /// The place of each `at` of a timer that is a datetime.
-    pub fn to_datetime_timers(graph: &Graph) -> Vec<Self> {
-        if graph.nodes().all(|(_, node)| node.as_workflow().is_none()) {
-            return Vec::new();
-        }
-        datetime_timers(&Index::new(graph))
+/// The place of each `at` of a timer that is a datetime.
+pub fn places_of_datetime_timers(graph: &Graph) -> Vec<Reference> {
+    if graph.nodes().all(|(_, node)| node.as_workflow().is_none()) {
+        return Vec::new();
     }
+    datetime_timers(&Index::new(graph))
 }

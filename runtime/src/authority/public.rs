@@ -5,6 +5,7 @@ use axiom_schema::protocol::{ErrorResponse, Response};
 
 use super::codes::{BLOB_METADATA_FAILED, BLOB_OPERATION_FAILED, PERSISTENCE_FAILED};
 use crate::Value;
+use crate::migration::{IN_PROGRESS, INCOMPATIBLE};
 
 const PUBLIC_DETAILS: &[&str] = &[
     "actionId",
@@ -66,8 +67,7 @@ pub fn public_response(mut response: Response<Value>) -> Response<Value> {
         Response::Error(error) => &mut error.diagnostics,
         Response::Snapshot(_) => return response,
     };
-    let is_barred =
-        |it: &mut Diagnostic| ["MIGRATION_IN_PROGRESS", "SCHEMA_INCOMPATIBLE"].contains(&&*it.code);
+    let is_barred = |it: &mut Diagnostic| [IN_PROGRESS, INCOMPATIBLE].contains(&&*it.code);
     if let Some(why) = diagnostics.pop_if(is_barred) {
         return Response::Error(ErrorResponse::new(public_diagnostic(why)));
     }

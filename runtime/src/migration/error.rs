@@ -9,8 +9,8 @@ use super::report::Report;
 use crate::StoredDataReport;
 use crate::adapter::AdapterError;
 
-pub(super) const IN_PROGRESS: &str = "MIGRATION_IN_PROGRESS";
-pub(super) const INCOMPATIBLE: &str = "SCHEMA_INCOMPATIBLE";
+pub(crate) const IN_PROGRESS: &str = "MIGRATION_IN_PROGRESS";
+pub(crate) const INCOMPATIBLE: &str = "SCHEMA_INCOMPATIBLE";
 pub(super) const FAILED: &str = "MIGRATION_FAILED";
 
 /// Unless `is_of_store` is set, the data is as it was.

@@ -23,7 +23,6 @@ pub use blobs::{BlobAnswer, Swept};
 pub use check_state::{StateCheck, StateError};
 pub use drive::Advanced;
 pub use lockstep::Lockstep;
-pub use migrate::Outcome;
 pub use scripted::{ScriptedIntegration, ScriptedSource};
 pub use world::{BlobScript, InitialState, IntegrationScript, Principals, SourceScript, World};
 

@@ -54,17 +54,19 @@ impl Server {
     }
 }
 
-pub(super) async fn run(RunScenarios { path }: RunScenarios) -> Result<Answer, CallError> {
+pub(super) async fn run(RunScenarios { path, update }: RunScenarios) -> Result<Answer, CallError> {
     let (path, (answer, answered)) = (path.unwrap_or_else(|| ".".into()), oneshot::channel());
     // The scenarios get a thread of their own, because a runner has its own tokio runtime and may
     // take long.
     let thread =
         std::thread::Builder::new().name("scenarios".into()).stack_size(axiom_session::STACK_BYTES);
-    thread.spawn(move || answer.send(verdicts(&path)).is_ok()).map_err(out_of_resources)?;
+    thread
+        .spawn(move || answer.send(verdicts(&path, update == Some(true))).is_ok())
+        .map_err(out_of_resources)?;
     answered.await.unwrap_or_else(|_| Err(CallError::panicked(&"a scenario's thread ended")))
 }
 
-fn verdicts(path: &Path) -> Result<Answer, CallError> {
+fn verdicts(path: &Path, updates: bool) -> Result<Answer, CallError> {
     let unreadable = |path: &Path, error| {
         CallError::refused("SCENARIO_UNREADABLE", format!("cannot run {}: {error}", path.display()))
             .with(
@@ -86,9 +88,12 @@ fn verdicts(path: &Path) -> Result<Answer, CallError> {
         ));
     }
     let mut runner = Runner::new(DEADLINE).map_err(out_of_resources)?;
-    let (mut passed, mut failed) = (0, Vec::new());
+    let (mut passed, mut updated, mut failed) = (0, Vec::new(), Vec::new());
     for file in &files {
-        match runner.run(file) {
+        match if updates { runner.update(file) } else { runner.run(file) } {
+            Ok(verdict) if !verdict.updated.is_empty() => {
+                updated.push(json!({"path": verdict.path, "failures": verdict.updated}));
+            }
             Ok(verdict) if verdict.ok => passed += 1,
             Ok(verdict) => failed.push(json!({"path": verdict.path, "failures": verdict.errors})),
             Err(error) if file == path => return Err(unreadable(path, error)),
@@ -96,12 +101,15 @@ fn verdicts(path: &Path) -> Result<Answer, CallError> {
                 .push(json!({"path": file.to_string_lossy(), "unreadable": error.to_string()})),
         }
     }
-    if failed.is_empty() {
-        return Ok(Answer::Json(json!({"passed": passed, "failed": failed}).to_string()));
-    }
     let next =
-        "Mend the graph with `change`. If the new behaviour is meant, record the scenario again.";
-    Ok(Answer::Unsuccessful(json!({"next": next, "passed": passed, "failed": failed}).to_string()))
+        "Mend the graph with `change`. If the new behaviour is meant, run with `update: true`.";
+    let mut answer = if failed.is_empty() { json!({}) } else { json!({"next": next}) };
+    (answer["passed"], answer["failed"]) = (passed.into(), json!(failed));
+    if !updated.is_empty() {
+        answer["updated"] = updated.into();
+    }
+    let text = answer.to_string();
+    Ok(if failed.is_empty() { Answer::Json(text) } else { Answer::Unsuccessful(text) })
 }
 
 fn out_of_resources(error: io::Error) -> CallError {

@@ -48,6 +48,8 @@ pub(super) struct SaveScenario {
 pub(super) struct RunScenarios {
     /// A scenario, or a folder of them; the server's folder if left out.
     pub path: Option<PathBuf>,
+    /// Rewrites the expectations that fail to what happens now, and lists them for you to review.
+    pub update: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

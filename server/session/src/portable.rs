@@ -1,6 +1,6 @@
 //! The uses of what Axiom does not have, for `axiom check --portable`.
 
-use axiom_agent_api::{Graph, Reference, reads_of_totals};
+use axiom_agent_api::{Graph, Reference, places_of_datetime_timers, reads_of_totals};
 use axiom_schema::graph::{Node, for_each_addition};
 use axiom_schema::json::pointer_step;
 use axiom_schema::{Finding, Id, Severity, with_stack};
@@ -26,7 +26,7 @@ pub(crate) fn findings(graph: &Graph) -> Vec<Finding> {
                 findings.push(in_node(graph, id, &at.to_string(), message));
             });
         }
-        for Reference { node_id, pointer, .. } in Reference::to_datetime_timers(graph) {
+        for Reference { node_id, pointer, .. } in places_of_datetime_timers(graph) {
             let message = "Axiom takes only a number as a timer's `at`, and no datetime".to_owned();
             findings.extend(node_id.map(|id| in_node(graph, id, &pointer, message)));
         }

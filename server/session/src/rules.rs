@@ -10,8 +10,7 @@ use crate::wording::quoted;
 pub(crate) const NODES_WITHOUT_GRAPH: &str = "NODES_WITHOUT_GRAPH";
 pub(crate) const NOT_PORTABLE: &str = "NOT_PORTABLE";
 
-/// A kind of finding: a rule about a graph, or one of `axiom check` alone, of which the agent API
-/// knows nothing.
+/// A kind of finding: a rule about a graph, or one that only `axiom check` or a commit raises.
 pub struct Entry {
     pub code: &'static str,
     pub severity: Severity,
@@ -33,6 +32,8 @@ impl Entry {
         });
         let of_check = [
             (NODES_WITHOUT_GRAPH, include_str!("../rules/NODES_WITHOUT_GRAPH.md")),
+            ("MIGRATION_INCOMPLETE", include_str!("../rules/MIGRATION_INCOMPLETE.md")),
+            ("MIGRATION_REQUIRED", include_str!("../rules/MIGRATION_REQUIRED.md")),
             (NOT_PORTABLE, include_str!("../rules/NOT_PORTABLE.md")),
             (policies::WITHOUT_GRAPH, include_str!("../rules/POLICIES_WITHOUT_GRAPH.md")),
         ];

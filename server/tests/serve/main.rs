@@ -36,3 +36,4 @@ mod streams;
 mod support;
 mod tables;
 mod transfers;
+mod workflows;

@@ -45,11 +45,16 @@ fn an_instance_outlives_a_kill_and_shows_itself_to_its_starter_alone() {
     assert_eq!(code(&start("", "workflow_open")), "AUTHORIZATION_DENIED");
     assert_eq!(code(&start("ann", "workflow_closed")), "AUTHORIZATION_DENIED");
     let started = start("ann", "workflow_open")["result"].take();
-    assert_eq!((&started["status"], started["instanceId"].as_str().unwrap().len()), (&json!("waiting"), 23));
+    assert_eq!(
+        (&started["status"], started["instanceId"].as_str().unwrap().len()),
+        (&json!("waiting"), 23)
+    );
     drop(server);
 
     let server = serve(&folder);
-    let get = |user| call(&server, user, "getWorkflow", ("instanceId", &started["instanceId"]))["result"].take();
+    let get = |user| {
+        call(&server, user, "getWorkflow", ("instanceId", &started["instanceId"]))["result"].take()
+    };
     wait_until("the timer fires", || get("ann")["status"] == "completed");
     assert_eq!((get("ann")["output"].take(), get("bob")), (json!({"by": "ann"}), Value::Null));
     let listed = server.admin.as_ref().unwrap().get("/workflows").send().unwrap().text().unwrap();
@@ -62,15 +67,23 @@ fn the_operator_finds_and_cancels_an_instance_whose_workflow_is_gone() {
     let server = serve(&folder);
     assert_eq!(server.invoke("ann", "action_begin", json!({}))["ok"], true);
     drop(server);
-    let removals = ["action_begin", "workflow_closed"].map(|id| json!({"op": "removeNode", "id": id}));
+    let removals =
+        ["action_begin", "workflow_closed"].map(|id| json!({"op": "removeNode", "id": id}));
     folder.pipe(&["apply", GRAPH, "-"], json!({"operations": removals}).to_string()).exits(0);
 
     let server = serve(&folder);
     assert_has(&server.log(), "1 unfinished instance(s) of `workflow_closed`");
     let admin = server.admin.as_ref().unwrap();
     let get = |path: &str| status_and_json(admin.get(path).send().unwrap()).1;
-    let path = format!("/workflows/{}", get("/workflows/incompatible")[0]["instanceId"].as_str().unwrap());
-    assert_eq!(status_and_json(admin.post(&format!("{path}/cancel")).send().unwrap()).1["status"], "cancelled");
-    assert_eq!((get(&path)[2]["kind"].take(), get("/workflows/incompatible")), (json!("cancelled"), json!([])));
+    let path =
+        format!("/workflows/{}", get("/workflows/incompatible")[0]["instanceId"].as_str().unwrap());
+    assert_eq!(
+        status_and_json(admin.post(&format!("{path}/cancel")).send().unwrap()).1["status"],
+        "cancelled"
+    );
+    assert_eq!(
+        (get(&path)[2]["kind"].take(), get("/workflows/incompatible")),
+        (json!("cancelled"), json!([]))
+    );
     assert_eq!(admin.post("/workflows/wf_none/cancel").send().unwrap().status(), 404);
 }

@@ -44,6 +44,9 @@ fn has_all_for(program: &Program, fields: &FxHashSet<FieldId>, step: &WorkflowSt
         let Some(action) = program.action(id.as_str()) else { return false };
         let is_declared = |key: &Id| action.parameters.iter().any(|it| it.id == *key);
         has_all &= arguments.iter().all(|(key, _)| is_declared(key));
+        // The step would fail for good, whereas an instance that stays can be helped.
+        has_all &=
+            action.parameters.iter().all(|it| !it.required || arguments.get(it.id).is_some());
     }
     has_all
 }

@@ -56,6 +56,13 @@ pub enum Table {
     Histories,
 }
 
+impl Table {
+    /// Whether an entry here shows that an application has run on the store.
+    pub(crate) fn is_data(self) -> bool {
+        !matches!(self, Self::Seal | Self::Schema)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EntryKey {
     pub table: Table,

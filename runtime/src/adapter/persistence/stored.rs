@@ -57,8 +57,7 @@ impl Stored {
 
     /// Whether it holds anything that an application has put there, if only a seed.
     pub fn has_data(&self) -> bool {
-        let is_data = |key: &EntryKey| !matches!(key.table, Table::Seal | Table::Schema);
-        !self.states.is_empty() || self.entries.iter().any(|(key, _)| is_data(key))
+        !self.states.is_empty() || self.entries.iter().any(|(key, _)| key.table.is_data())
     }
 
     /// Takes out the states that were retired, unless an instance of an older graph has written

@@ -103,7 +103,7 @@ impl Ledger {
 
     /// Whether it has any entry that an application's work has left.
     pub(super) fn has_data(&self) -> bool {
-        self.entries.keys().any(|key| !matches!(key.table, Table::Seal | Table::Schema))
+        self.entries.keys().any(|key| key.table.is_data())
     }
 
     pub(in crate::authority) fn serial_of(&self, key: &EntryKey) -> Option<u64> {

@@ -38,6 +38,8 @@ fn an_instance_whose_steps_lack_something_stays_until_that_is_back() {
         other().with("/actions/note/parameters", json!([])),
         other()
             .with("/entities/1/fields", json!([{"id": "key", "valueType": primitive("string")}])),
+        other()
+            .with("/actions/note/parameters", json!([{"id": "x"}, {"id": "y", "required": true}])),
         other().with("/workflows", json!([])),
     ] {
         let mut host = first().start();

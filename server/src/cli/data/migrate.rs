@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axiom_providers::{Context, DataError, StorageConfig, check_files};
 use axiom_runtime::adapter::{AdapterError, BlobStores, Persistence, Stored, SystemClock};
-use axiom_runtime::migration::{self, MigrationError, Options, Progress, Report};
+use axiom_runtime::migration::{self, MigrationError, Options, Outcome, Progress};
 use axiom_runtime::{KeyOrder, Program};
 use serde_json::json;
 
@@ -143,19 +143,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
         })
     })?;
     match (&outcome, format) {
-        (Ok(report), Format::Json) => {
-            let phase = if *dry_run { "planned" } else { "completed" };
-            print_json(&Succeeded { ok: true, phase, report })?
-        }
-        (Err(error), Format::Json) => print_json(&json!({
-            "ok": false,
-            "phase": "failed",
-            "code": error.code,
-            "message": error.message,
-            "problems": error.problems,
-            "command": subject.remedy(error),
-            "report": error.report,
-        }))?,
+        (_, Format::Json) => print_json(&Answer {
+            outcome: Outcome::new(outcome.clone(), *dry_run),
+            command: outcome.as_ref().err().and_then(|error| subject.remedy(error)),
+        })?,
         (Ok(report), Format::Human) => print(&migration_text::of(report, *dry_run))?,
         (Err(MigrationError { report: Some(report), .. }), Format::Human) => {
             print(&migration_text::steps(report, true))?
@@ -170,11 +161,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status, CommandError> {
 }
 
 #[derive(serde::Serialize)]
-struct Succeeded<'a> {
-    ok: bool,
-    phase: &'static str,
+struct Answer {
     #[serde(flatten)]
-    report: &'a Report,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
 }
 
 fn open_files(

@@ -3,7 +3,7 @@
 use axiom_analysis::compile::{CompileTarget, compile};
 use axiom_analysis::database::Database;
 use axiom_analysis::query::{Detail, answer};
-use axiom_analysis::references::Reference;
+use axiom_analysis::timers::places_of_datetime_timers;
 use expect_test::expect;
 
 use super::*;
@@ -152,6 +152,6 @@ fn a_timer_that_waits_for_a_datetime_is_an_addition() {
         let graph = axiom_syntax::graph::Graph::parse(&document).unwrap();
         let ir = json!(compile(&mut Database::new(&graph), CompileTarget::Server).unwrap());
         assert_eq!(ir["contract"], label);
-        assert_eq!(Reference::to_datetime_timers(&graph).len(), count);
+        assert_eq!(places_of_datetime_timers(&graph).len(), count);
     }
 }

@@ -49,10 +49,10 @@ pub(super) fn retires<'a>(
         entries.clone().find(|(other, _)| *other == key).map(|(_, entry)| &entry.fact)
     };
     let why = migration::barrier(&core.program, lookup, || 0);
-    let Some(why) = why.filter(|why| why.code == "SCHEMA_INCOMPATIBLE") else { return false };
+    let Some(why) = why.filter(|why| why.code == migration::INCOMPATIBLE) else { return false };
     core.report(|| Report {
         kind: ReportKind::SchemaMoved,
-        code: Some("SCHEMA_INCOMPATIBLE"),
+        code: Some(migration::INCOMPATIBLE),
         diagnostics: vec![why.clone()],
         ..Report::default()
     });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axiom_agent_api::TransactionId;
 use axiom_runtime::KeyOrder;
-use axiom_runtime::testbed::Outcome;
+use axiom_runtime::migration::Outcome;
 use axiom_runtime::testbed::{
     BlobScript, Clock, InitialState, IntegrationScript, Principals, SourceScript, StateCheck,
     Testbed, World,
