@@ -5,7 +5,6 @@ use rustc_hash::FxHashSet;
 use smol_str::SmolStr;
 
 use crate::store::OldRows;
-use crate::workflow::WorkflowStart;
 use crate::{Record, StateWrite, StorageOperation, Value};
 
 /// How much a caller is told of the observable states.
@@ -88,4 +87,12 @@ pub struct StorageIntent {
     pub storage_id: Id,
     pub operation: StorageOperation,
     pub key: SmolStr,
+}
+
+/// A start whose inputs have been checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkflowStart {
+    pub workflow_id: Id,
+    /// By input id. Those that are null are left out.
+    pub inputs: Record,
 }

@@ -40,9 +40,9 @@ impl Lifecycle {
 }
 
 impl Authority {
-    /// Loads the state, passes the gate, resumes unfinished effects, fires the startup triggers, arms the timers,
-    /// connects the subscriptions and resumes the workflows. Requests wait until then. A start that fails leaves the
-    /// authority stopped.
+    /// Loads the state, passes the gate, resumes unfinished effects, fires the startup triggers,
+    /// arms the timers, connects the subscriptions and resumes the workflows. Requests wait until
+    /// then. A start that fails leaves the authority stopped.
     pub fn start(&mut self, reply: impl FnOnce(Result<(), Vec<Diagnostic>>) + Send + 'static) {
         if self.is_serving() {
             return reply(Ok(()));

@@ -261,8 +261,12 @@ impl Authority {
         workflows::recheck(self);
         effects::resume(&mut self.core, |authority, outcome| {
             retries::take_up(authority);
-            if outcome.is_err() || authority.core.commits.is_shared() {
-                authority.core.recheck_later();
+            let core = &mut authority.core;
+            // An authority before this one may have left a lease on an effect.
+            let may_find_more =
+                !core.settings.is_alone || core.ledger.oldest(core::Group::Effects).is_some();
+            if outcome.is_err() || core.commits.is_shared() && may_find_more {
+                core.recheck_later();
             }
         });
     }

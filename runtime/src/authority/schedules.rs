@@ -1,13 +1,16 @@
 //! Triggers that fire at the times of a cron expression.
 //!
-//! The store says since when each has not fired, and a firing moves that on in the commit that holds
-//! its action's writes. So it fires once across a fleet, and once for all that an outage missed.
+//! The store says since when each has not fired, and a firing moves that on in the commit that
+//! holds its action's writes. So it fires once across a fleet, and once for all that an outage
+//! missed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use axiom_schema::Id;
 use axiom_schema::graph::When;
 use axiom_schema::schedule::Schedule;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::Authority;
@@ -25,6 +28,8 @@ struct Scheduled {
     schedule: Schedule,
     pattern: SmolStr,
     started_unix_ms: u64,
+    /// What its mark last said. An instance of a graph without this schedule removes the mark.
+    known_since_unix_ms: AtomicU64,
 }
 
 /// One firing, which began at this time.
@@ -35,15 +40,34 @@ pub(super) fn start(authority: &mut Authority) {
     for (position, trigger) in program.ir().triggers.iter().enumerate() {
         let When::Schedule { cron, time_zone } = &trigger.when else { continue };
         let schedule = Schedule::parse(cron, time_zone.as_deref());
+        let started_unix_ms = authority.core.clock().unix_ms();
         let scheduled = Scheduled {
             position,
             key: EntryKey::of_timer(trigger.id),
             schedule: schedule.expect("admission has read it"),
             pattern: format_smolstr!("{cron} {}", time_zone.as_deref().unwrap_or("UTC")),
-            started_unix_ms: authority.core.clock().unix_ms(),
+            started_unix_ms,
+            known_since_unix_ms: started_unix_ms.into(),
         };
         begin(authority, Arc::new(scheduled));
     }
+    if !marks_of_removed(&authority.core).is_empty() {
+        let remove = |Authority { core, .. }: &mut Authority| {
+            marks_of_removed(core).into_iter().for_each(|key| core.stage_fact(key, None));
+        };
+        authority.core.queue.chore("schedule", remove, |_, _| {});
+    }
+}
+
+/// If these stayed, a schedule that is added again would have missed its times.
+fn marks_of_removed(core: &Core) -> Vec<EntryKey> {
+    let triggers = core.program.ir().triggers.iter();
+    let scheduled = triggers.filter(|it| matches!(it.when, When::Schedule { .. }));
+    let kept: FxHashSet<_> = scheduled.map(|it| it.id.as_str()).collect();
+    let is_removed = |key: &EntryKey| {
+        matches!(core.ledger.get(key), Some(Fact::Cron(_))) && !kept.contains(&*key.key)
+    };
+    core.ledger.scope_of(&EntryKey::of_timer(Id::new(""))).filter(is_removed).collect()
 }
 
 impl Schedules {
@@ -100,7 +124,10 @@ impl Scheduled {
     }
 
     fn since(&self, core: &Core) -> u64 {
-        self.mark(core).map_or(self.started_unix_ms, |mark| mark.since_unix_ms)
+        if let Some(mark) = self.mark(core) {
+            self.known_since_unix_ms.store(mark.since_unix_ms, Ordering::Relaxed);
+        }
+        self.known_since_unix_ms.load(Ordering::Relaxed)
     }
 
     fn due(&self, core: &Core) -> Option<u64> {

@@ -43,6 +43,8 @@ pub struct Settings {
     pub max_unfinished_instance_bytes: usize,
     /// How often a wait for a time of day looks at the clock, which may have been set meanwhile.
     pub clock_check_ms: Option<f64>,
+    /// No other authority runs on the store at the same time, though the store would allow that.
+    pub is_alone: bool,
     /// For a query that declares none, and for authenticating, connecting and looking up a blob.
     pub call_timeout_ms: f64,
     /// For one attempt of an effect.
@@ -93,6 +95,7 @@ impl Default for Settings {
             max_ended_instance_bytes: 1 << 30,
             max_unfinished_instance_bytes: 4 << 30,
             clock_check_ms: Some(60_000.0),
+            is_alone: false,
             call_timeout_ms: 30_000.0,
             effect_timeout_ms: 60_000.0,
             max_concurrent_effects: 64,

@@ -11,6 +11,7 @@ use crate::adapter::AdapterError;
 
 pub(crate) const IN_PROGRESS: &str = "MIGRATION_IN_PROGRESS";
 pub(crate) const INCOMPATIBLE: &str = "SCHEMA_INCOMPATIBLE";
+pub(super) const MISMATCH: &str = "MIGRATION_FINGERPRINT_MISMATCH";
 pub(super) const FAILED: &str = "MIGRATION_FAILED";
 
 /// Unless `is_of_store` is set, the data is as it was.

@@ -1,10 +1,10 @@
 //! Whether an application may start on a store, and whether it may go on running there.
 
-use axiom_schema::Diagnostic;
 use axiom_schema::evolution::{DiffClass, MigrationPlan, Projection, SchemaDiff, version_of};
+use axiom_schema::{Diagnostic, Id};
 use serde::Serialize;
 
-use super::error::{IN_PROGRESS, INCOMPATIBLE};
+use super::error::{IN_PROGRESS, INCOMPATIBLE, MISMATCH};
 use crate::Program;
 use crate::adapter::schema::{
     CHECKPOINT, LOCK, Phase, STAMP, SchemaFact, Stamp, Status, projection_of,
@@ -94,6 +94,9 @@ pub(crate) fn gate<'a>(
     if persisted_version.is_none() {
         return stamping(verdict(GateStatus::Fresh, None, "the store holds no data".into()));
     }
+    if let Some(message) = other_history(&status, program) {
+        return verdict(GateStatus::Corrupted, Some(MISMATCH), message);
+    }
     if version != required_version {
         return match MigrationPlan::new(program.ir(), version) {
             Ok(plan) => {
@@ -125,7 +128,29 @@ pub(crate) fn gate<'a>(
     let message = format!(
         "the data and the graph are both at schema {version}, but the graph's has changed: {change}"
     );
-    verdict(GateStatus::Corrupted, Some("MIGRATION_FINGERPRINT_MISMATCH"), message)
+    verdict(GateStatus::Corrupted, Some(MISMATCH), message)
+}
+
+/// Says so if the store reached a version by other steps than the graph's, as after a change of
+/// branch. Their schemas can be equal while their values mean different things.
+pub(super) fn other_history(status: &Status, program: &Program) -> Option<String> {
+    let stamp =
+        status.stamp.as_ref().filter(|it| it.version <= version_of(program.ir().schema_version));
+    stamp?.history.iter().find_map(|done| {
+        let mut migrations = program.ir().migrations.iter();
+        let own = migrations.find(|it| it.source() == Some(done.from_schema))?;
+        let own: Vec<_> = own.operations.iter().map(|op| op.id).collect();
+        let listed = |ids: &[Id]| ids.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", ");
+        (own != done.operation_ids).then(|| {
+            format!(
+                "the data came to schema {} by the steps [{}], and the graph has [{}]; use the \
+                 graph that migrated it, or import an export from before that",
+                done.to_schema,
+                listed(&done.operation_ids),
+                listed(&own),
+            )
+        })
+    })
 }
 
 /// A change that stored data may not survive. States that no server stores do not count.

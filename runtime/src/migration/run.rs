@@ -110,6 +110,9 @@ impl<'a> Run<'a> {
         program: &'a Arc<Program>,
         options: &'a Options,
     ) -> Result<Option<Self>, MigrationError> {
+        if let Some(message) = super::gate::other_history(status, program) {
+            return Err(MigrationError::new(super::error::MISMATCH, message));
+        }
         let plan = MigrationPlan::new(program.ir(), status.version())?;
         Ok((!plan.steps.is_empty()).then_some(Self { program, options, plan }))
     }

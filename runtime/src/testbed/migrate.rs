@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use axiom_engine::Formulas;
 use axiom_engine::migrate::{Rewriter, Trace};
 use axiom_schema::Id;
 use axiom_schema::evolution::{MigrationPlan, Projection, version_of};
@@ -36,8 +35,8 @@ impl Testbed {
         Ok(migrated)
     }
 
-    /// What the store holds, and what a server would have added at its start: the seeds, and what it
-    /// knows of the schema.
+    /// What the store holds, and what a server would have added at its start: the seeds, and what
+    /// it knows of the schema.
     fn as_served(&self) -> Result<(Stored, Commit), MigrationError> {
         let stored = wait(|done| self.environment.adapters.persistence.load(done))?;
         let (base, program) = (stored.version, self.program());
@@ -104,7 +103,7 @@ impl Testbed {
         let plan = MigrationPlan::new(program.ir(), version_of(old.schema_version))?;
         let (source, target) = (Projection::of_ir(old), Projection::of_ir(program.ir()));
         let rewriter =
-            Rewriter::new(plan.operations(), &target, Some(&source), &Formulas::of(program))?;
+            Rewriter::new(plan.operations(), &target, Some(&source), program.formulas())?;
         let mut principals = self.environment.principals.clone();
         for principal in principals.values_mut() {
             if let Some(rewritten) = rewriter.value(principal, None, None, &mut Trace::default())? {

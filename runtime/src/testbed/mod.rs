@@ -324,6 +324,7 @@ fn authority_on(
         // Principals are fixed here, and a timer would make a long `advance` slow.
         live_check_ms: None,
         clock_check_ms: None,
+        is_alone: true,
         // A scenario may look at an instance however much later it likes.
         keep_ended_instances_ms: None,
         stores_timers: false,

@@ -149,7 +149,9 @@ impl MigrationPlan {
 impl DestructiveStep {
     fn of(op: &MigrationOp) -> Self {
         let reason = match &op.change {
-            Change::RemoveEntity { entity_id } => format!("it deletes the rows of `{entity_id}`"),
+            Change::RemoveEntity { entity_id, .. } => {
+                format!("it deletes the rows of `{entity_id}`")
+            }
             Change::RemoveState { state_id } => format!("it deletes the value of `{state_id}`"),
             Change::RemoveField { field_id, .. } => format!("it deletes every `{field_id}`"),
             Change::TransformRecord { removes_fields, .. } if !removes_fields.is_empty() => {

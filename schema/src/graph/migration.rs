@@ -7,8 +7,8 @@ use std::any::Any;
 
 use serde_json::Value;
 
+use super::whole::{EntityNode, RelationshipNode};
 use super::{Call, Exposure, Expr, Facts, Field, Kind, Runs, Type, keywords, records, tagged};
-use crate::ir::{EntityNode, RelationshipNode};
 use crate::shape::{Mention, Opaque, Part, Path, Shape, Visitor};
 use crate::{FieldId, Id, Role};
 
@@ -82,6 +82,10 @@ tagged! {
         RemoveEntity {
             #[shape(names = Nothing)]
             entity_id: Id,
+            /// The fields that it had, by which earlier steps of the same run know its records.
+            #[serde(default)]
+            #[shape(names = Nothing)]
+            field_ids: Vec<FieldId>,
         },
         /// Gives each record the field, if there is a `populate`.
         AddField {
@@ -228,7 +232,7 @@ impl Change {
     pub fn entity_id(&self) -> Option<Id> {
         match self {
             Self::AddEntity { entity } => Some(entity.id),
-            Self::RemoveEntity { entity_id }
+            Self::RemoveEntity { entity_id, .. }
             | Self::AddField { entity_id, .. }
             | Self::RemoveField { entity_id, .. }
             | Self::ChangeField { entity_id, .. }

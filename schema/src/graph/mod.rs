@@ -24,6 +24,7 @@ mod query_parameters;
 mod resource;
 mod types;
 mod ui;
+pub(crate) mod whole;
 mod workflow;
 
 pub use access::*;

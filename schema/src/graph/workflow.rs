@@ -167,6 +167,21 @@ impl StepRetry {
 }
 
 impl StepDef {
+    /// Its `where`, `at` or `when`, and its `arguments`, `bind`, `output` or `error`.
+    pub fn single_and_named(&self) -> (Option<&Expr>, Option<&Entries<Expr>>) {
+        match self {
+            Self::Action { arguments, .. } => (None, Some(arguments)),
+            Self::WaitEvent { r#where, bind, .. } => (r#where.as_ref(), Some(bind)),
+            Self::Timer { at: single, .. } | Self::Branch { when: single, .. } => {
+                (single.as_ref(), None)
+            }
+            Self::Complete { output: named } | Self::Fail { error: named } => {
+                (None, named.as_ref())
+            }
+            Self::Unknown(_) => (None, None),
+        }
+    }
+
     /// The value of its `type`.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -196,17 +211,7 @@ impl WorkflowStep {
 
     /// Its outermost expressions.
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        let (single, named) = match &self.def {
-            StepDef::Action { arguments, .. } => (None, Some(arguments)),
-            StepDef::WaitEvent { r#where, bind, .. } => (r#where.as_ref(), Some(bind)),
-            StepDef::Timer { at: single, .. } | StepDef::Branch { when: single, .. } => {
-                (single.as_ref(), None)
-            }
-            StepDef::Complete { output: named } | StepDef::Fail { error: named } => {
-                (None, named.as_ref())
-            }
-            StepDef::Unknown(_) => (None, None),
-        };
+        let (single, named) = self.def.single_and_named();
         single.into_iter().chain(named.into_iter().flat_map(Entries::values))
     }
 

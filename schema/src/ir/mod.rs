@@ -4,45 +4,20 @@
 mod client;
 mod contract;
 
+pub use crate::graph::whole::{EntityNode, RelationshipNode};
 pub use client::{ClientIr, CompiledRoute, Segment, UiNode};
 pub use contract::Contract;
 
 use crate::Id;
+use crate::graph::whole::whole_nodes;
 use crate::graph::{
-    Action, AuthorizationPolicy, Constraint, Entity, Event, ExpressionDef, Field,
-    IntegrationOperation, Migration, NodeKind, Query, ReadPolicy, Relationship, State, Storage,
-    Subscription, TransitionConstraint, Trigger, Workflow, records,
+    Action, AuthorizationPolicy, Constraint, Event, ExpressionDef, Field, IntegrationOperation,
+    Migration, NodeKind, Query, ReadPolicy, State, Storage, Subscription, TransitionConstraint,
+    Trigger, Workflow, records,
 };
 use crate::shape::{Entries, Opaque};
 
-macro_rules! nodes {
-    ($($name:ident($def:ident): $kind:literal,)*) => {$(
-        records! {
-            /// A node of the graph, copied whole.
-            pub struct $name {
-                #[shape(names = Declaration)]
-                pub id: Id,
-                #[schemars(with = "String", extend("const" = $kind))]
-                pub kind: Option<NodeKind>,
-                pub name: Option<String>,
-                pub metadata: Option<Opaque>,
-                #[serde(flatten)]
-                pub def: $def,
-            }
-        }
-
-        impl std::ops::Deref for $name {
-            type Target = $def;
-
-            fn deref(&self) -> &$def {
-                &self.def
-            }
-        }
-    )*};
-}
-
-nodes! {
-    EntityNode(Entity): "entity",
+whole_nodes! {
     StateNode(State): "state",
     ActionNode(Action): "action",
     ConstraintNode(Constraint): "constraint",
@@ -54,7 +29,6 @@ nodes! {
     SubscriptionNode(Subscription): "subscription",
     StorageNode(Storage): "storage",
     QueryNode(Query): "query",
-    RelationshipNode(Relationship): "relationship",
     ReadPolicyNode(ReadPolicy): "read-policy",
     AuthorizationPolicyNode(AuthorizationPolicy): "authorization-policy",
     MigrationNode(Migration): "migration",

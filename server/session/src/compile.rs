@@ -70,5 +70,5 @@ pub fn compile(
 /// As [`compile`], to start an authority from.
 pub fn for_server(path: &Path, allowed: &[String]) -> Result<Compiled, CompileError> {
     let (ir, graph) = compile(path, CompileTarget::Server, allowed)?;
-    Ok(Compiled::new(to_raw_value(&ir).map_err(CallError::from)?, graph.policies_text()))
+    Ok(Compiled::of_graph(to_raw_value(&ir).map_err(CallError::from)?, &graph))
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use axiom_agent_api::{CompileTarget, TransactionId, Workspace};
+use axiom_agent_api::{CompileTarget, Graph, TransactionId, Workspace};
 use axiom_runtime::{KeyOrder, Program, testbed};
+use axiom_schema::ir::ExpressionNode;
 use parking_lot::Mutex;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -14,6 +15,8 @@ pub struct Compiled {
     pub ir: Box<RawValue>,
     /// The text of a policies file, without a BOM. It is `{}` if there is none.
     pub policies: String,
+    /// All the named expressions of a graph that has a workflow, used or not.
+    expressions: Vec<ExpressionNode>,
     /// The programs that were admitted from it. A program never changes, so authorities share it.
     programs: Mutex<Vec<(KeyOrder, Arc<Program>)>>,
 }
@@ -23,8 +26,21 @@ impl Compiled {
         Self {
             ir,
             policies: policies.map_or("{}", without_bom).to_owned(),
+            expressions: Vec::new(),
             programs: Mutex::default(),
         }
+    }
+
+    /// `ir` is what the graph compiles to.
+    pub(crate) fn of_graph(ir: Box<RawValue>, graph: &Graph) -> Self {
+        let mut compiled = Self::new(ir, graph.policies_text());
+        if graph.nodes().any(|(_, node)| node.as_workflow().is_some()) {
+            compiled.expressions.extend(graph.nodes().filter_map(|(_, node)| {
+                let (id, def) = (node.key(), node.as_expression()?.clone());
+                Some(ExpressionNode { id, kind: None, name: None, metadata: None, def })
+            }));
+        }
+        compiled
     }
 
     /// Compiles the committed graph, or the staged graph of a transaction. The graph and its
@@ -35,7 +51,7 @@ impl Compiled {
     ) -> Result<Self, CallError> {
         let ir = to_raw_value(&workspace.compile(transaction, CompileTarget::Server)?)?;
         tracing::debug!(bytes = ir.get().len(), "compiled for an authority");
-        Ok(Self::new(ir, workspace.graph(transaction)?.policies_text()))
+        Ok(Self::of_graph(ir, workspace.graph(transaction)?))
     }
 
     /// The program that an authority runs, or why the runtime refuses this IR.
@@ -45,7 +61,8 @@ impl Compiled {
             return Ok(Arc::clone(program));
         }
         let program = Program::admit_with_policies(self.ir.get(), &self.policies, keys);
-        let program = Arc::new(program.map_err(testbed::Error::StartFailed)?);
+        let program = program.map_err(testbed::Error::StartFailed)?;
+        let program = Arc::new(program.with_spare_expressions(&self.expressions));
         programs.push((keys, Arc::clone(&program)));
         Ok(program)
     }
@@ -53,6 +70,8 @@ impl Compiled {
 
 impl PartialEq for Compiled {
     fn eq(&self, other: &Self) -> bool {
-        self.ir.get() == other.ir.get() && self.policies == other.policies
+        self.ir.get() == other.ir.get()
+            && self.policies == other.policies
+            && self.expressions == other.expressions
     }
 }

@@ -88,6 +88,7 @@ const EXAMPLES: &[(&str, &str, &str)] = &[
     ("data", "Back up what a server holds", "axiom data export > backup.json"),
     ("data", "Put it back", "axiom data import app.axiom.json backup.json --replace"),
     ("data", "See what a migration would do", "axiom data migrate app.axiom.json --dry-run"),
+    ("data", "See which schema the data is in", "axiom data status --format human"),
     ("data", "See what could not be carried through", "axiom data dead-letters list"),
     (
         "rpc",

@@ -31,14 +31,21 @@ fn every_method_answers_as_discovery_says() {
     let document = client.call("rpc.discover", json!({}));
     let mut methods: Vec<_> = document["methods"].as_array().unwrap().iter().collect();
     methods.retain(|method| method["name"].as_str().unwrap().starts_with("authority/"));
-    assert_eq!(methods.len(), 32);
+    assert_eq!(methods.len(), 38);
     let examples = json!({
         "actionId": "ask", "eventId": "reading", "payload": 1, "payloads": [1, -1, "x"], "stateId": "last", "ms": 30,
         "subscriptionId": "readings", "storageId": "files", "mediaType": "text/plain", "size": 1, "key": "blob-1",
         "olderThanMs": 0, "operationId": "lookup", "queryId": "query_tasks",
+        "workflowId": "flow", "instanceId": "wf_1",
     });
     folder.run(&["init", "tasks"]).exits(0);
     let tasks = folder.run(&["compile", "tasks/app.axiom.json", "--target", "server"]).json();
+    let steps = json!([
+        {"id": "sleep", "type": "timer", "after": {"seconds": 1}, "next": "end"},
+        {"id": "end", "type": "complete"},
+    ]);
+    let waiting = json!({"contract": "axiom.server.v8", "entities": [], "states": [], "actions": {},
+        "workflows": [{"id": "flow", "entry": "sleep", "steps": steps}]});
     for method in methods {
         let (name, authority) = (method["name"].as_str().unwrap(), start(&mut client, json!({})));
         let upload = json!({"storageId": "files", "mediaType": "text/plain", "text": "x"});
@@ -66,6 +73,11 @@ fn every_method_answers_as_discovery_says() {
             if let Some(id) = params.get_mut("subscriptionId") {
                 id.clone_from(&live["subscriptionId"]);
             }
+        }
+        if name.to_lowercase().contains("workflow") {
+            let authority = start(&mut client, json!({"serverIR": waiting}));
+            on(&mut client, &authority, "startWorkflow", json!({"workflowId": "flow"}));
+            params = merged(params, authority);
         }
         let schema =
             json!({"allOf": [method["result"]["schema"]], "components": document["components"]});

@@ -77,7 +77,7 @@ pub enum List {
 pub(crate) fn subjects_of(change: &Change) -> Vec<Id> {
     let mut subjects: Vec<_> = change.field_ids().into_iter().map(Id::from).collect();
     match change {
-        Change::RemoveEntity { entity_id: id }
+        Change::RemoveEntity { entity_id: id, .. }
         | Change::TransformState { state_id: id, .. }
         | Change::RemoveState { state_id: id } => subjects.push(*id),
         Change::RenameId { from, to } => subjects.extend([from, to]),

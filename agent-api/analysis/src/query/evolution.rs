@@ -14,8 +14,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::QueryContext;
 use super::parts::AsWritten;
-use super::{Query, QueryContext};
 use crate::compile::{fingerprint_of, projection_of};
 use crate::error::QueryError;
 use crate::index::List;
@@ -49,16 +49,6 @@ impl JsonSchema for Previous {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({"type": "object"})
-    }
-}
-
-impl Query {
-    /// The older graph, if this query compares with one.
-    pub fn previous_mut(&mut self) -> Option<&mut Previous> {
-        match self {
-            Self::DiffSchema { previous } | Self::MigrationImpact { previous } => Some(previous),
-            _ => None,
-        }
     }
 }
 

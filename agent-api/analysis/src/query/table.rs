@@ -760,3 +760,13 @@ queries! {
         form_id: Id,
     } -> FormStructure = cx.form_structure(form_id)?;
 }
+
+impl Query {
+    /// The older graph, if this query compares with one.
+    pub fn previous_mut(&mut self) -> Option<&mut Previous> {
+        match self {
+            Self::DiffSchema { previous } | Self::MigrationImpact { previous } => Some(previous),
+            _ => None,
+        }
+    }
+}

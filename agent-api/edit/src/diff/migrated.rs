@@ -32,9 +32,8 @@ impl<'a> Migrated<'a> {
     /// What an id of the old graph is called in the end. `None` if its data is deleted.
     pub(super) fn fate(&self, id: Id) -> Option<Id> {
         self.changes().try_fold(id, |id, change| match *change {
-            Change::RemoveState { state_id: gone } | Change::RemoveEntity { entity_id: gone } => {
-                (gone != id).then_some(id)
-            }
+            Change::RemoveState { state_id: gone }
+            | Change::RemoveEntity { entity_id: gone, .. } => (gone != id).then_some(id),
             _ => Some(renamed(id, change)),
         })
     }

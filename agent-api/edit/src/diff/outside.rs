@@ -173,7 +173,7 @@ impl RiskFinder<'_> {
                 let state = graph.node(state_id).and_then(|node| node.as_state());
                 state.is_some_and(|state| may_hold(&state.value_type))
             }
-            Change::RemoveEntity { entity_id } => may_hold(&Type::Entity { entity_id }),
+            Change::RemoveEntity { entity_id, .. } => may_hold(&Type::Entity { entity_id }),
             _ => {
                 let entity = change.entity_id().and_then(|id| graph.node(id)?.as_entity());
                 let mut fields = removed_fields(change).iter().filter_map(|id| entity?.field(*id));

@@ -4,7 +4,7 @@
 use axiom_analysis::checker::listed;
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::Ids;
-use axiom_schema::graph::{Action, Expr, Node, Op, StepDef, Workflow};
+use axiom_schema::graph::{Action, Arguments, Expr, Node, Op, Passes, StepDef, Type, Workflow};
 use axiom_schema::shape::Shape;
 use axiom_schema::{Id, Role, reserved};
 use axiom_syntax::graph::Graph;
@@ -13,6 +13,7 @@ use super::RiskCode::*;
 use super::bypass::action;
 use super::meanings::Meanings;
 use super::risks::{RiskFinder, is_public};
+use super::types::Use;
 use super::wording::Wording;
 
 /// Whether a step gives its starter more than a call of their own would.
@@ -102,29 +103,41 @@ impl RiskFinder<'_> {
                 lost.get_or_insert(mention.id);
             }
         });
+        let mut why = lost.map(|id| format!("they name `{id}`, which is gone"));
         node.for_each_written_call(|call| {
-            let axiom_schema::graph::Passes::Arguments(arguments) = call.passes else { return };
-            let Some(callee) = new.node(migrated.new_id(*call.callee)) else { return };
-            for (id, _) in arguments.iter() {
-                if callee.parameters().iter().all(|it| it.id != migrated.new_id(*id)) {
-                    lost.get_or_insert(*id);
-                }
+            if let (None, Passes::Arguments(arguments)) = (&why, call.passes) {
+                why = self.fault_of_old_call(*call.callee, arguments);
             }
         });
-        if let Some(lost) = lost {
-            return Some(format!("they name `{lost}`, which is gone"));
-        }
-        for step in &node.as_workflow()?.steps {
-            let StepDef::Action { action: Some(id), arguments, .. } = &step.def else { continue };
-            let is_passed = |id: Id| arguments.iter().any(|(key, _)| migrated.new_id(*key) == id);
-            let Some(callee) = action(new, migrated.new_id(*id)) else { continue };
-            if let Some(missing) =
-                callee.parameters.iter().find(|it| it.required && !is_passed(it.id))
+        why
+    }
+
+    fn fault_of_old_call(&self, id: Id, arguments: &Arguments) -> Option<String> {
+        let migrated = self.types.migrated;
+        let (before, callee) =
+            (self.types.old.node(id)?, self.types.new.node(migrated.new_id(id))?);
+        for (key, _) in arguments.iter() {
+            let Some(new) = callee.parameters().iter().find(|it| it.id == migrated.new_id(*key))
+            else {
+                return Some(format!("they name `{key}`, which is gone"));
+            };
+            let old = before.parameters().iter().find(|it| it.id == *key);
+            let types = old.and_then(|it| it.value_type.as_ref()).zip(new.value_type.as_ref());
+            // A migration follows an enum's values into the steps, and rewrites records.
+            let primitives = types.filter(|(old, new)| {
+                [old, new].iter().any(|it| matches!(it.core(), Type::Primitive { .. }))
+            });
+            if let Some(why) =
+                primitives.and_then(|(old, new)| self.types.clash(old, new, Use::Sent))
             {
-                return Some(format!("they do not pass `{}`, which `{id}` requires", missing.id));
+                return Some(format!("they pass `{key}`, and {why}"));
             }
         }
-        None
+        let is_passed = |id: Id| arguments.iter().any(|(key, _)| migrated.new_id(*key) == id);
+        let needs_all = callee.as_expression().is_some();
+        let mut needed = callee.parameters().iter().filter(|it| it.required || needs_all);
+        let missing = needed.find(|it| !is_passed(it.id))?;
+        Some(format!("they do not pass `{}`, which `{id}` requires", missing.id))
     }
 
     /// `changed` has the nodes of the new graph that were added or may mean something else.

@@ -11,7 +11,7 @@ use axiom_analysis::index::{Index, List};
 use axiom_analysis::presenter::Presenter;
 use axiom_analysis::rule::Wanted;
 use axiom_analysis::verdict::{Base, Verdict};
-use axiom_schema::graph::{Change, Expr, Kind, Node, NodeKind, Theme};
+use axiom_schema::graph::{Change, Def, Expr, Kind, Node, NodeKind, Theme};
 use axiom_schema::json::{self, pointer_step};
 use axiom_schema::shape::{Encoder, ShapeErrorKind};
 use axiom_schema::{FieldId, Finding, Id};
@@ -244,9 +244,12 @@ impl<'a> Editor<'a> {
     }
 
     pub(super) fn remove_node(&mut self, id: Id) -> Edited<()> {
-        match self.target(id, Wanted::Node)?.kind() {
-            NodeKind::State => _ = self.imply(Change::RemoveState { state_id: id }),
-            NodeKind::Entity => _ = self.imply(Change::RemoveEntity { entity_id: id }),
+        match &self.target(id, Wanted::Node)?.def {
+            Def::State(_) => _ = self.imply(Change::RemoveState { state_id: id }),
+            Def::Entity(entity) => {
+                let field_ids = entity.fields.iter().map(|field| field.id).collect();
+                _ = self.imply(Change::RemoveEntity { entity_id: id, field_ids });
+            }
             _ => {}
         }
         // Switching the database for each of many removals would cost more than it saves. Its list

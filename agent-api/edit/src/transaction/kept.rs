@@ -2,9 +2,10 @@
 
 use axiom_analysis::index::{Index, List};
 use axiom_analysis::walk::closure;
-use axiom_schema::graph::{Change, Def, Entry, Kind, Node, NodeKind, OperationMode, State};
+use axiom_schema::graph::{Change, Def, Entry, Expr, Kind, Node, NodeKind, OperationMode, State};
 use axiom_schema::{FieldId, Id};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value;
 
 use crate::table::Table;
 
@@ -15,6 +16,10 @@ pub(super) struct Kept<'a> {
     origins: FxHashMap<Id, Option<Id>>,
     /// The new fields that a step has written.
     written: FxHashSet<Id>,
+    /// A step has stored records that it made, which may be of any entity.
+    has_made_records: bool,
+    /// The entities that the steps of the migration name.
+    named: FxHashSet<Id>,
 }
 
 pub(super) fn is_stored(state: &State) -> bool {
@@ -31,25 +36,43 @@ fn stores_values(node: &Node) -> bool {
     }
 }
 
+fn makes_records(transform: &Expr) -> bool {
+    fn has_record(value: &Value) -> bool {
+        value.is_object() || value.as_array().is_some_and(|items| items.iter().any(has_record))
+    }
+    let mut is_found = false;
+    transform.for_each(&mut |part| {
+        is_found |= match part {
+            Expr::Literal { value } => has_record(value),
+            _ => matches!(part, Expr::Object { .. }),
+        };
+    });
+    is_found
+}
+
 impl<'a> Kept<'a> {
     pub(super) fn new(index: &'a Index) -> Self {
-        Self { index, origins: FxHashMap::default(), written: FxHashSet::default() }
+        let (origins, written, has_made_records, named) = Default::default();
+        Self { index, origins, written, has_made_records, named }
     }
 
     /// It must be told of every step, in order.
     pub(super) fn is_concerned_by(&mut self, change: &Change) -> bool {
-        let has_records = change
-            .entity_id()
-            .and_then(|id| self.origin(id))
-            .is_some_and(|id| self.has_records(id));
+        let was_stored = |id| self.origin(id).is_some_and(|id| self.has_records(id));
+        let has_records =
+            change.entity_id().is_some_and(|id| self.has_made_records || was_stored(id));
+        let is_written = |id: &Id| self.has_made_records || self.written.contains(id);
         let is_concerned = match change {
             Change::RenameField { from: id, .. } | Change::RemoveField { field_id: id, .. } => {
                 let was_declared = self.origin(id.0).is_some_and(|id| self.owner(id).is_some());
-                has_records && (was_declared || self.written.contains(&id.0))
+                has_records && (was_declared || is_written(&id.0))
             }
-            Change::RenameId { from, .. } => self.origin(*from).is_some_and(|id| self.is_named(id)),
+            Change::RenameId { from, .. } => {
+                self.named.contains(from) || self.origin(*from).is_some_and(|id| self.is_named(id))
+            }
             Change::RenameEnumValue { holder_ids, .. } => {
-                holder_ids.iter().filter_map(|id| self.origin(*id)).any(|id| self.holds_values(id))
+                let mut origins = holder_ids.iter().filter_map(|id| self.origin(*id));
+                holder_ids.iter().any(is_written) || origins.any(|id| self.holds_values(id))
             }
             Change::TransformState { state_id, .. } | Change::RemoveState { state_id } => {
                 self.origin(*state_id).is_some_and(|id| self.holds_values(id))
@@ -59,16 +82,26 @@ impl<'a> Kept<'a> {
         if let Some((from, to)) = change.renaming() {
             self.origins.insert(to, self.origin(from));
             self.origins.insert(from, None);
-            if self.written.remove(&from) {
-                self.written.insert(to);
+            for ids in [&mut self.written, &mut self.named] {
+                if ids.remove(&from) {
+                    ids.insert(to);
+                }
             }
         } else if let Change::RemoveState { state_id: id }
-        | Change::RemoveEntity { entity_id: id } = change
+        | Change::RemoveEntity { entity_id: id, .. } = change
         {
             self.origins.insert(*id, None);
-        } else if change.transform().is_some() {
+        } else if let Some(transform) = change.transform().filter(|_| is_concerned) {
             self.written.extend(change.field_ids().into_iter().map(|field| field.0));
+            self.has_made_records |= match (change, transform) {
+                // Its own keys are fields of the record that it rewrites.
+                (Change::TransformRecord { .. }, Expr::Object { entries, .. }) => {
+                    entries.iter().any(|entry| makes_records(&entry.value))
+                }
+                _ => makes_records(transform),
+            };
         }
+        self.named.extend(change.entity_id().filter(|_| is_concerned));
         is_concerned
     }
 

@@ -89,10 +89,14 @@ fn removals(before: &Graph, after: &Graph, steps: &[Step]) -> Vec<Change> {
     let mut changes = Vec::new();
     for placed in old {
         let id = renamed_by(steps, placed.node.key());
-        match placed.node.def {
+        match &placed.node.def {
             _ if after.node(id).is_some() => {}
             Def::State(_) => changes.push(Change::RemoveState { state_id: id }),
-            Def::Entity(_) => changes.push(Change::RemoveEntity { entity_id: id }),
+            Def::Entity(entity) => {
+                let fields = entity.fields.iter().map(|it| renamed_by(steps, it.id.0));
+                let field_ids = fields.map(axiom_schema::FieldId).collect();
+                changes.push(Change::RemoveEntity { entity_id: id, field_ids });
+            }
             _ => {}
         }
     }

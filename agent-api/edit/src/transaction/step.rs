@@ -79,7 +79,7 @@ impl Step {
             Change::RemoveField { field_id, .. } => {
                 removed_fields(own).contains(field_id) || is_renamed(field_id.0)
             }
-            Change::RemoveState { state_id: id } | Change::RemoveEntity { entity_id: id } => {
+            Change::RemoveState { state_id: id } | Change::RemoveEntity { entity_id: id, .. } => {
                 own == implied || is_renamed(*id)
             }
             Change::AddField { field, .. } => {

@@ -108,7 +108,7 @@ impl Step {
 
 impl Rewriter {
     /// `target` is the schema after the operations. `source` is the one before them, if it is
-    /// known: only it can tell the fields of an entity that they remove.
+    /// known: it tells the fields of an entity that they remove without naming those.
     pub fn new<'a>(
         operations: impl IntoIterator<Item = &'a MigrationOp>,
         target: &Projection,

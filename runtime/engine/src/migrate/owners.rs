@@ -19,7 +19,7 @@ impl Entity {
         for (later, op) in operations.iter().enumerate().skip(position) {
             match op.change {
                 Change::RenameId { from, to } if from == id => id = to,
-                Change::RemoveEntity { entity_id } if entity_id == id => {
+                Change::RemoveEntity { entity_id, .. } if entity_id == id => {
                     return Self { last_id: id, removed_at: Some(later) };
                 }
                 _ => {}
@@ -116,6 +116,7 @@ impl Owners {
         let (added, removed) = match change {
             Change::AddEntity { .. } | Change::AddField { .. } => (change.field_ids(), Vec::new()),
             Change::RemoveField { field_id, .. } => (Vec::new(), vec![*field_id]),
+            Change::RemoveEntity { field_ids, .. } => (Vec::new(), field_ids.clone()),
             Change::RenameField { from, to, .. } => (vec![*to], vec![*from]),
             Change::TransformRecord { adds_fields, removes_fields, .. } => {
                 (adds_fields.clone(), removes_fields.clone())

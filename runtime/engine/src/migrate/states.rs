@@ -32,7 +32,7 @@ impl Step {
         let entity = hidden_table_entity(id);
         match self.op.change {
             Change::RemoveState { state_id } if state_id == id => None,
-            Change::RemoveEntity { entity_id } if Some(entity_id) == entity => None,
+            Change::RemoveEntity { entity_id, .. } if Some(entity_id) == entity => None,
             Change::RenameId { from, to } if Some(from) == entity => Some(hidden_table_of(to)),
             _ => Some(self.renamed(id)),
         }

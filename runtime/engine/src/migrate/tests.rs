@@ -281,6 +281,31 @@ fn a_workflow_follows_renames_of_ids_fields_and_enum_values() {
 }
 
 #[test]
+fn a_workflow_s_constructors_get_a_new_field_and_its_payloads_a_renamed_value() {
+    let workflow = |entries: Json, word: &str| {
+        let payload = json!({"kind": "ref", "targetId": "EVENT"});
+        let wait = |id, event, word| {
+            let is_ours = binary(payload.clone(), "eq", literal(json!(word)));
+            json!({"id": id, "type": "wait-event", "event": event, "next": "act", "where": is_ours})
+        };
+        let act = json!({"id": "act", "type": "action", "action": "add", "next": "act",
+            "arguments": {"line": {"kind": "object", "entries": entries}}});
+        let steps = [wait("unit", "chosen", word), wait("text", "typed", "g"), act];
+        decode_value(&json!({"entry": "unit", "steps": steps})).0
+    };
+    let field = json!({"id": "unit", "valueType": text()});
+    let rewriter = rewriter(json!([
+        on_line("add-field", json!({"field": field, "populate": old("count")})),
+        {"kind": "rename-enum-value", "holderIds": ["chosen"], "from": "g", "to": "gram"},
+    ]));
+    let count = json!({"fieldId": "count", "value": literal(json!(2))});
+    let source = json!({"kind": "object", "entries": [count]});
+    let unit = json!({"fieldId": "unit", "value": {"kind": "field", "source": source, "fieldId": "count"}});
+    let found = rewriter.unwrap().workflow(&workflow(json!([count]), "g"));
+    assert_eq!(found, workflow(json!([count, unit]), "gram"));
+}
+
+#[test]
 fn a_node_that_takes_a_freed_id_has_another_first_id() {
     let step = |version: u32, from: &str, to: &str| {
         let op =

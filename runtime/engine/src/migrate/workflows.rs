@@ -1,12 +1,14 @@
-//! Carries renames into the definition of a workflow to which instances are pinned.
+//! Carries renames and new fields into the definition of a workflow to which instances are pinned.
 
-use axiom_schema::graph::{Change, Expr, StepDef, Type, Workflow, WorkflowBinding};
+use axiom_schema::graph::{
+    Change, Expr, ObjectEntry, StepDef, Type, Workflow, WorkflowBinding, WorkflowStep,
+};
 use axiom_schema::shape::{Encoder, Entries, Path, Shape, decode_value};
-use axiom_schema::{Id, with_stack};
+use axiom_schema::{Id, reserved, with_stack};
 use serde_json::Value as Json;
 
-use super::Rewriter;
 use super::walk::Renaming;
+use super::{Rewriter, Step};
 use crate::Value;
 
 impl Rewriter {
@@ -19,10 +21,40 @@ impl Rewriter {
                     workflow = with_id_renamed(&workflow, from, to);
                 } else if let Change::RenameEnumValue { holder_ids, from, to } = &step.op.change {
                     Renaming { holder_ids, from, to }.in_workflow(&mut workflow);
+                } else {
+                    workflow.for_each_mut(|expr: &mut Expr, _| self.populate(step, expr));
                 }
             }
         });
         workflow
+    }
+
+    /// Gives a constructor the field that a step gives to stored records, if it lacks that.
+    fn populate(&self, step: &Step, expr: &mut Expr) {
+        let (field_id, populate) = match &step.op.change {
+            Change::AddField { field, populate: Some(value), .. } => (field.id, value),
+            Change::PopulateField { field_id, value, .. } => (*field_id, value),
+            _ => return,
+        };
+        let owner = |it: &ObjectEntry| self.owners.field(it.field_id.as_str(), step.position);
+        let Expr::Object { entries, .. } = expr else { return };
+        if entries.iter().find_map(owner).map(|field| field.owner) != step.entity
+            || entries.iter().any(|entry| entry.field_id == field_id)
+        {
+            return;
+        }
+        let (old, mut value) = (expr.clone(), populate.clone());
+        value.for_each_mut(|part: &mut Expr, _| {
+            let Expr::Ref { target_id } = *part else { return };
+            if let Some(constant) = step.op.constants.iter().find(|it| it.id == target_id) {
+                *part = Expr::Literal { value: constant.value.clone().into() };
+            } else if target_id.as_str() == reserved::MIGRATION_OLD {
+                part.clone_from(&old);
+            }
+        });
+        if let Expr::Object { entries, .. } = expr {
+            entries.push(ObjectEntry { field_id, value });
+        }
     }
 }
 
@@ -66,16 +98,23 @@ impl Renaming<'_> {
                 self.in_arguments(named);
             }
         }
-        // The variable of a loop over a list of the enum holds it too.
+        workflow.steps.iter_mut().for_each(|step| self.in_expressions(step));
+    }
+
+    fn in_expressions(&self, step: &mut WorkflowStep) {
         let mut holder_ids = self.holder_ids.to_vec();
-        for expr in workflow.steps.iter().flat_map(|step| step.expressions()) {
+        if step.event_id().is_some_and(|id| holder_ids.contains(id)) {
+            holder_ids.push(Id::new(reserved::WORKFLOW_EVENT));
+        }
+        // The variable of a loop over a list of the enum holds it too.
+        for expr in step.expressions() {
             expr.for_each(&mut |expr| {
                 let over_enum = expr.iteration().filter(|it| self.is_carried_by(it.source));
                 holder_ids.extend(over_enum.map(|it| *it.scope_id));
             });
         }
         let wider = Renaming { holder_ids: &holder_ids, ..*self };
-        workflow.for_each_mut(|expr: &mut Expr, _| wider.in_operands(expr));
+        step.for_each_mut(|expr: &mut Expr, _| wider.in_operands(expr));
     }
 
     fn in_type(&self, holder: Id, declared: &mut Option<Type>) {

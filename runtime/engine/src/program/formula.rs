@@ -9,9 +9,7 @@ use axiom_schema::transport::Policies;
 use axiom_schema::{Diagnostic, Id, with_stack};
 
 use super::{Code, Digests, Lowering, Program};
-use crate::error::EvaluationError;
-use crate::run::{Mode, Run};
-use crate::{KeyOrder, Value};
+use crate::KeyOrder;
 
 /// Makes formulas that may use the named expressions of one application.
 #[derive(Clone)]
@@ -20,8 +18,8 @@ pub struct Formulas(Arc<Program>);
 /// An expression that reads no state, caller or clock. One that tries to fails.
 pub struct Formula {
     /// It has the named expressions and nothing else.
-    program: Arc<Program>,
-    code: Code,
+    pub(crate) program: Arc<Program>,
+    pub(crate) code: Code,
 }
 
 impl Formulas {
@@ -31,8 +29,16 @@ impl Formulas {
         Self(Arc::new(with_stack(|| Program::lower(ir, policies, digests, keys, false))))
     }
 
-    pub fn of(program: &Program) -> Self {
-        Self::new(program.ir.expression_defs.clone(), program.keys)
+    /// With those of the program, and with the `spare` ones that it lacks.
+    pub(super) fn of(program: &Program, spare: &[ExpressionNode]) -> Self {
+        let own = program.ir.expression_defs.iter().flat_map(Entries::values);
+        let spare = spare.iter().filter(|it| !program.names.definitions.contains_key(&it.id));
+        let all = own.chain(spare).map(|it| (it.id, it.clone())).collect();
+        Self::new(Some(all), program.keys)
+    }
+
+    pub(crate) fn definition(&self, id: Id) -> Option<&ExpressionNode> {
+        self.0.ir.expression_defs.as_ref()?.get(id)
     }
 
     /// `locals` are the ids that it may name, in the order in which their values are given.
@@ -48,14 +54,5 @@ impl Formulas {
             Code::Error(Vec::new(), Diagnostic::error("UNSUPPORTED_EXPRESSION", message).into())
         });
         Formula { program: Arc::clone(&self.0), code }
-    }
-}
-
-impl Formula {
-    pub fn evaluate(&self, locals: &[Value]) -> Result<Value, Diagnostic> {
-        let outcome = Run::without_states(&self.program, &Value::Null, locals, |run| {
-            run.in_mode(Mode::Ordinary, |run| run.evaluate(&self.code))
-        });
-        outcome.map_err(EvaluationError::into_diagnostic)
     }
 }

@@ -27,6 +27,7 @@ mod workflow_admission;
 use std::sync::OnceLock;
 
 use axiom_schema::graph::{Primitive, Type};
+use axiom_schema::ir::ExpressionNode;
 use axiom_schema::ir::{IntegrationOperationNode, ServerIr, StateNode};
 use axiom_schema::transport::Policies;
 use axiom_schema::{Diagnostic, FieldId, Id, with_stack};
@@ -153,7 +154,16 @@ impl Program {
     }
 
     pub fn formulas(&self) -> &Formulas {
-        self.formulas.get_or_init(|| Formulas::of(self))
+        self.formulas.get_or_init(|| Formulas::of(self, &[]))
+    }
+
+    /// An IR has only the named expressions that are in use. The steps of an earlier graph, which
+    /// some workflow instances follow, may name the graph's others.
+    pub fn with_spare_expressions(mut self, spare: &[ExpressionNode]) -> Self {
+        if !spare.is_empty() {
+            self.formulas = Formulas::of(&self, spare).into();
+        }
+        self
     }
 
     /// A digest of the text of the Server IR.

@@ -80,7 +80,8 @@ fn each_guard_must_be_the_precondition_at_its_place() {
 fn what_this_runtime_would_misread_is_refused() {
     let query = json!({"id": "q", "source": "e", "rowScopeId": "r"});
     assert_eq!(errors(json!({"queries": [query]})), ["UNSUPPORTED_CONTRACT /contract"]);
-    assert_eq!(errors(json!({"workflows": [{"id": "w"}]})), ["UNSUPPORTED_CONTRACT /workflows"]);
+    let workflow = json!({"id": "w", "entry": "end", "steps": [{"id": "end", "type": "complete"}]});
+    assert_eq!(errors(json!({"workflows": [workflow]})), ["UNSUPPORTED_CONTRACT /contract"]);
     assert_eq!(errors(json!({"workflows": []})), [""; 0]);
 
     let entities = json!([{"id": "e", "identityFieldId": "id", "fields": []}]);

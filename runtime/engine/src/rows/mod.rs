@@ -63,8 +63,8 @@ impl StateWrite {
     }
 }
 
-/// Such as `state_tasks/17 (field_task_id "t-18")`. The one row of a state that is no collection has
-/// no position.
+/// Such as `state_tasks/17 (field_task_id "t-18")`. The one row of a state that is no collection
+/// has no position.
 pub(crate) fn row_name(
     state_id: Id,
     position: Option<usize>,

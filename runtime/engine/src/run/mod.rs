@@ -8,6 +8,7 @@ mod checks;
 mod clauses;
 mod collections;
 mod evaluate;
+mod formula;
 mod functions;
 mod lookup;
 mod memo;
@@ -30,9 +31,9 @@ pub(crate) use checks::{ConstraintError, Dependence};
 pub(crate) use mode::Mode;
 pub(crate) use written::is_about_stored_data;
 
+use crate::applied::WorkflowStart;
 use crate::error::{EvaluationError, Outcome};
 use crate::store::{OldRows, Source, Store, Subject};
-use crate::workflow::WorkflowStart;
 use crate::{Draws, Intent, Program, RowId, Value};
 
 /// The steps that any call may take. A step is one expression, or one unit of a value's weight.

@@ -19,8 +19,9 @@ pub struct Definition {
     /// The ids of the inputs and the bindings.
     names: Vec<Id>,
     steps: FxHashMap<Id, StepCode>,
-    /// The steps that the program lacks something for, or that lead to one.
-    stranded: FxHashSet<Id>,
+    /// The steps that the program lacks something for, or that lead to one. `None` if the
+    /// definition is the program's own.
+    stranded: Option<FxHashSet<Id>>,
 }
 
 /// The formulas of one step. Each sees the inputs, the bindings, the principal and the event.
@@ -52,14 +53,21 @@ impl Definition {
         for (position, step) in source.steps.iter().enumerate() {
             steps.entry(step.id).or_insert_with(|| compiler.step(position, &step.def));
         }
-        let stranded =
-            if is_current { Default::default() } else { compatibility::stranded(program, &source) };
+        let stranded = (!is_current).then(|| compatibility::stranded(program, &source));
         Self { source, names, steps, stranded }
     }
 
-    /// Whether the program has all that the instance's remaining steps name.
-    pub fn suits(&self, instance: &Instance) -> bool {
-        self.steps.contains_key(&instance.step) && !self.stranded.contains(&instance.step)
+    /// Whether the program has all that the instance's remaining steps name, and takes the
+    /// arguments of the step at which it stands.
+    pub fn suits(&self, program: &Program, instance: &Instance) -> bool {
+        let Some((def, code)) = self.step(instance.step) else { return false };
+        let Some(stranded) = &self.stranded else { return true };
+        let is_taken = |action| {
+            let arguments = code.record(&self.locals(instance, &Value::Null));
+            arguments.map_or(true, |it| compatibility::takes(program, action, &it))
+        };
+        !stranded.contains(&instance.step)
+            && !matches!(*def, StepDef::Action { action: Some(id), .. } if !is_taken(id))
     }
 
     /// The step at which an instance stands.
@@ -131,17 +139,7 @@ impl Compiler<'_> {
     }
 
     fn step(&self, position: usize, def: &StepDef) -> StepCode {
-        let (single, named) = match def {
-            StepDef::Action { arguments, .. } => (None, Some(arguments)),
-            StepDef::WaitEvent { r#where, bind, .. } => (r#where.as_ref(), Some(bind)),
-            StepDef::Timer { at: single, .. } | StepDef::Branch { when: single, .. } => {
-                (single.as_ref(), None)
-            }
-            StepDef::Complete { output: named } | StepDef::Fail { error: named } => {
-                (None, named.as_ref())
-            }
-            StepDef::Unknown(_) => (None, None),
-        };
+        let (single, named) = def.single_and_named();
         let named = named.into_iter().flat_map(Entries::iter);
         let mut equalities = Vec::new();
         if let StepDef::WaitEvent { r#where: Some(condition), .. } = def {

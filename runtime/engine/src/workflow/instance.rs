@@ -6,14 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Record, Value};
 
-/// A start whose inputs have been checked.
-#[derive(Clone, Debug, PartialEq)]
-pub struct WorkflowStart {
-    pub workflow_id: Id,
-    /// By input id. Those that are null are left out.
-    pub inputs: Record,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "WorkflowStatus")]

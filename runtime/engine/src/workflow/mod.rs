@@ -9,7 +9,8 @@ mod definition;
 mod instance;
 mod transitions;
 
+pub use crate::applied::WorkflowStart;
 pub use access::InstanceOperation;
 pub use definition::Definition;
-pub use instance::{HistoryEntry, Instance, Status, Transition, WorkflowStart};
+pub use instance::{HistoryEntry, Instance, Status, Transition};
 pub use transitions::ActionEnd;

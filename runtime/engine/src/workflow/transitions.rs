@@ -152,7 +152,8 @@ impl Definition {
         Ok(())
     }
 
-    /// Whether an instance that waits for this event, which was accepted at `accepted_at`, takes it.
+    /// Whether an instance that waits for this event, which was accepted at `accepted_at`, takes
+    /// it.
     pub fn matches(&self, instance: &Instance, payload: &Value, accepted_at: i64) -> bool {
         let Some((StepDef::WaitEvent { .. }, code)) = self.step(instance.step) else {
             return false;
@@ -243,9 +244,9 @@ impl Definition {
             go_to(instance, *next);
             return self.advance(instance, now);
         };
-        let is_retryable = diagnostics.iter().any(|it| RETRYABLE.contains(&&*it.code));
+        let may_pass = diagnostics.iter().any(is_retryable);
         let delay = retry.as_ref().and_then(|retry| delay_after(retry, instance.attempt));
-        if let Some(seconds) = delay.filter(|_| is_retryable) {
+        if let Some(seconds) = delay.filter(|_| may_pass) {
             let next_at = after(now, seconds);
             let detail = record([("nextAt", number(next_at))]);
             instance.note_attempt(Transition::RetryScheduled, now, detail);
@@ -267,6 +268,12 @@ impl Definition {
             instance.end(Status::Failed);
         }
     }
+}
+
+/// A service's own failures count if its adapter says so, as for a 503.
+fn is_retryable(failure: &Diagnostic) -> bool {
+    let flag = failure.details.as_ref().and_then(|details| details.get("retryable"));
+    RETRYABLE.contains(&&*failure.code) || flag.is_some_and(|it| *it == true)
 }
 
 /// The seconds to wait after this attempt, unless it is the last.

@@ -32,6 +32,9 @@ pub(crate) struct StoredInstance {
     /// On a shared store, it keeps the other authorities from a running instance.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Box<Lease>>,
+    /// Its place among the changes and events of this process, or 0 if it was read from a store.
+    #[serde(skip)]
+    pub tick: u64,
 }
 
 /// The steps, inputs and bindings of a workflow, under its name in `Table::Definitions`.

@@ -22,7 +22,8 @@ const OBJECTS_PER_COMMIT: usize = 1024;
 impl Authority {
     /// Deletes the objects that have been staged for `older_than_ms` or longer, and the files of
     /// abandoned forms, and answers their keys. It spares any that state or an unfinished workflow
-    /// refers to, that has an unfinished effect, or that is an argument of an invocation in progress.
+    /// refers to, that has an unfinished effect, or that is an argument of an invocation in
+    /// progress.
     pub fn sweep_staged(
         &mut self,
         storage_id: &str,

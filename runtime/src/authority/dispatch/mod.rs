@@ -372,8 +372,9 @@ impl<O: Origin> Work for Dispatch<O> {
     }
 
     fn decide(&mut self, authority: &mut Authority) {
-        if let (None, Subject::Event(event)) = (&self.arrival, &self.subject) {
-            self.arrival = authority.instances.accept(&mut authority.core, event.id);
+        if let (None, Subject::Event(event)) = (&self.suspended, &self.subject) {
+            let undone = self.arrival.as_deref();
+            self.arrival = authority.instances.accept(&mut authority.core, event.id, undone);
         }
         let mut cursor = self.cursor.clone();
         let decision = self.advance(authority, &mut cursor);

@@ -12,6 +12,7 @@ use crate::adapter::{EntryKey, Fact, PinnedDefinition, StoredInstance};
 use crate::authority::core::Core;
 
 pub(super) struct Definitions {
+    program: Arc<Program>,
     /// By name. None is ever dropped, so an instance leaves the index as it entered it.
     compiled: FxHashMap<SmolStr, Arc<Definition>>,
     /// Those of the program, by workflow.
@@ -21,9 +22,9 @@ pub(super) struct Definitions {
 }
 
 impl Definitions {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Arc<Program>) -> Self {
         let (compiled, current, awaited) = Default::default();
-        let mut all = Self { compiled, current, awaited };
+        let mut all = Self { program: Arc::clone(program), compiled, current, awaited };
         for workflow in &program.ir().workflows {
             let pinned = PinnedDefinition::new(workflow);
             let (name, definition) =
@@ -52,7 +53,7 @@ impl Definitions {
         let StoredInstance { instance, definition: name, .. } = stored;
         let is_live =
             !instance.status.has_ended() && self.current.contains_key(&instance.workflow_id);
-        self.compiled.get(name).filter(|definition| is_live && definition.suits(instance))
+        self.compiled.get(name).filter(|it| is_live && it.suits(&self.program, instance))
     }
 
     /// The current definition of a workflow and its name. It is staged unless the store has it.

@@ -1,5 +1,6 @@
 //! Offering an event to the instances that wait for it, in the commit that ends its dispatch.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use axiom_schema::Id;
@@ -17,22 +18,33 @@ pub(in crate::authority) const OFFERED: &str = "axiom_workflows";
 pub(in crate::authority) struct Arrival {
     event_id: Id,
     at: i64,
+    tick: u64,
+}
+
+/// Tells whether a wait began before an event, which a clock cannot. It counts for the whole
+/// process, since a store in memory hands its instances from one authority to the next as they are.
+pub(super) fn next_tick() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
 #[derive(Default)]
 pub(super) struct Arrivals(Vec<Weak<Arrival>>);
 
 impl Instances {
-    /// `None` if no workflow waits for this event.
+    /// `None` if no workflow waits for this event. `undone` is its arrival in a turn that did not
+    /// commit: the waits before it have been staged again since.
     pub(in crate::authority) fn accept(
         &mut self,
         core: &mut Core,
         event_id: Id,
+        undone: Option<&Arrival>,
     ) -> Option<Arc<Arrival>> {
         if !self.definitions.awaits(event_id) && !self.index(core).has_waits_for(event_id) {
             return None;
         }
-        Some(Arc::new(Arrival { event_id, at: now(core) }))
+        let at = undone.map_or_else(|| now(core), |it| it.at);
+        Some(Arc::new(Arrival { event_id, at, tick: next_tick() }))
     }
 
     /// The dispatch of this event waits for an adapter, so its offer comes in a later turn.
@@ -47,7 +59,7 @@ impl Instances {
         open.any(|arrival| arrival.event_id == event_id && arrival.at < deadline)
     }
 
-    /// Moves every instance that the payload matches.
+    /// Moves every instance that the payload matches, and that waited when it arrived.
     pub(in crate::authority) fn offer(
         &mut self,
         core: &mut Core,
@@ -56,8 +68,9 @@ impl Instances {
     ) {
         let (program, now, mut event_seq) = (Arc::clone(&core.program), now(core), None);
         for (_, id, definition) in self.index(core).candidates(arrival.event_id, payload) {
-            let is_match =
-                |it: &&Arc<StoredInstance>| definition.matches(&it.instance, payload, arrival.at);
+            let is_match = |it: &&Arc<StoredInstance>| {
+                it.tick < arrival.tick && definition.matches(&it.instance, payload, arrival.at)
+            };
             let Some(stored) = find(core, &id).filter(is_match) else { continue };
             let mut stored = StoredInstance::clone(stored);
             let event_seq = *event_seq.get_or_insert_with(|| stage_next_number(core));

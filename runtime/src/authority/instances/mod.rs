@@ -74,6 +74,7 @@ pub(super) fn stage(core: &mut Core, id: &SmolStr, mut stored: StoredInstance, b
         core.stage_fact(key, Some(Fact::History(earlier)));
     }
     instance.history.shrink_to_fit();
+    stored.tick = events::next_tick();
     let is_leased = instance.status == Status::Running && core.commits.is_shared();
     stored.lease = is_leased.then(|| Box::new(core.instance.lease(busy_ms)));
     if instance.status.has_ended() {
@@ -103,7 +104,7 @@ pub(super) fn stage_removal(core: &mut Core, id: &SmolStr) {
 }
 
 impl Instances {
-    pub(super) fn new(program: &Program) -> Self {
+    pub(super) fn new(program: &Arc<Program>) -> Self {
         Self {
             definitions: Definitions::new(program),
             index: Index::default(),
@@ -197,6 +198,7 @@ impl Instances {
             start_key: start_key.map(Box::from),
             is_of_system: !starter.is_guarded(),
             lease: None,
+            tick: 0,
         };
         stage(core, &id, stored, 0.0);
         (id, status)

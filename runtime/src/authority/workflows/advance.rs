@@ -66,7 +66,8 @@ impl Advance {
         let mut stored = StoredInstance::clone(&before);
         definition.advance(&mut stored.instance, now);
         let fits_lane = |id: &Id| matches!(self.lane, Lane::Outside) || !core.program.may_ask(*id);
-        let progress = match definition.due_action(&stored.instance, now).filter(fits_lane) {
+        let due = definition.due_action(&stored.instance, now).filter(fits_lane);
+        let progress = match due.filter(|_| definition.suits(&core.program, &stored.instance)) {
             Some(action_id) => self.attempt(authority, &definition, &mut stored, action_id, now),
             None => None,
         };

@@ -93,7 +93,7 @@ impl Authority {
     pub(crate) fn offer_event(&mut self, event_id: &str, payload: Value) {
         let Some(event_id) = Id::existing(event_id) else { return };
         let offer = move |Authority { core, instances, .. }: &mut Self| {
-            if let Some(arrival) = instances.accept(core, event_id) {
+            if let Some(arrival) = instances.accept(core, event_id, None) {
                 instances.offer(core, &arrival, &payload);
             }
         };

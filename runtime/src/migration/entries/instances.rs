@@ -79,7 +79,7 @@ impl EntryPass<'_> {
                 },
             )?;
             let is_compatible = self.program.workflow(instance.workflow_id.as_str()).is_some()
-                && renamed.is_some_and(|it| it.definition.suits(instance));
+                && renamed.is_some_and(|it| it.definition.suits(self.program, instance));
             self.report.incompatible_instances += usize::from(!is_compatible);
         }
         let is_changed = new.instance != old.instance || new.definition != old.definition;

@@ -191,8 +191,8 @@ impl Ir {
         self
     }
 
-    /// A workflow with one input, the text `x`. It begins at the first of `steps`, and its last step
-    /// is `end`.
+    /// A workflow with one input, the text `x`. It begins at the first of `steps`, and its last
+    /// step is `end`.
     pub fn workflow<const N: usize>(mut self, id: &str, steps: [Json; N]) -> Self {
         let (entry, mut steps) = (steps[0]["id"].clone(), steps.to_vec());
         steps.push(json!({"id": "end", "type": "complete"}));

@@ -38,6 +38,8 @@ pub enum Mode {
     FailAfter,
     /// It fails, and asks to be left alone for so many milliseconds.
     Busy(f64),
+    /// It fails, and says that another try may not.
+    Unavailable,
     Drop,
     Panic,
 }
@@ -221,6 +223,11 @@ impl Port {
             failure.retry_after_ms = Some(ms);
             return done.fail(failure);
         }
+        if let Some(Mode::Unavailable) = mode {
+            let mut failure = AdapterError::new("HTTP_503", PROVIDER_WORDS);
+            failure.retryable = Some(true);
+            return done.fail(failure);
+        }
         let stages = Typed {
             work: Some(Box::new(move |done| work(&outside, done))),
             result: None,
@@ -230,7 +237,7 @@ impl Port {
         match mode.unwrap_or(Mode::Answer) {
             Mode::Answer => held.finish(),
             Mode::Hold => self.held.lock().push(held),
-            Mode::Fail | Mode::Busy(_) => held.fail(),
+            Mode::Fail | Mode::Busy(_) | Mode::Unavailable => held.fail(),
             Mode::FailAfter => {
                 held.take_effect();
                 held.fail();

@@ -59,3 +59,17 @@ fn an_instance_whose_steps_lack_something_stays_until_that_is_back() {
         assert_eq!(host.log(), ["m", "n", "m"]);
     }
 }
+
+#[test]
+fn an_instance_stays_at_a_step_whose_argument_no_longer_fits() {
+    let mut host = flow([timer("t", 1.0, "b"), step("b", "note", "end")]).start();
+    host.begin("m");
+    let other = || flow([timer("t", 1.0, "end")]);
+    let parameters = json!([{"id": "x", "valueType": primitive("number")}]);
+    host.deploy(&other().with("/actions/note/parameters", parameters));
+    host.advance(5000.0);
+    let view = host.view("wf_1");
+    assert_eq!((&view["currentStepId"], &view["compatible"]), (&json!("b"), &json!(false)));
+    host.deploy(&other());
+    assert_eq!(host.log(), ["m"]);
+}

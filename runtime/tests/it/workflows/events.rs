@@ -103,7 +103,8 @@ fn a_binding_that_does_not_fit_fails_that_instance_alone_and_an_unassigned_one_i
     assert_eq!(host.view("wf_3")["output"], json!({"seen": null, "by": "ann"}));
 }
 
-/// `not(not(…))` hides every equality from the index, which then offers each event to each instance.
+/// `not(not(…))` hides every equality from the index, which then offers each event to each
+/// instance.
 #[test]
 fn the_index_finds_the_instances_that_a_scan_finds() {
     const TEXTS: [&str; 5] = ["a", "A", "", "2026-01-01T01:00:00+01:00", "2026-01-01T00:00:00Z"];
@@ -145,4 +146,21 @@ fn the_index_finds_the_instances_that_a_scan_finds() {
         }
     });
     assert!((100..650).contains(&matches), "{matches} of 750 matched");
+}
+
+#[test]
+fn a_wait_that_begins_after_an_event_was_accepted_does_not_take_it() {
+    let watchdog = flow([wait("w", "end")]).action("watch", [start_workflow("flow")]);
+    let mut host = watchdog.on("heard", "watch", "text").start();
+    host.hear(message("m"), None);
+    host.hear(message("m"), None);
+    assert_eq!(["wf_1", "wf_2"].map(|id| host.view(id)["status"].take()), ["completed", "waiting"]);
+
+    let mut host = flow([wait("w", "end")]).on("heard", "ask", "text").start();
+    host.begin("m");
+    host.port.set(Call::Query, Mode::Hold);
+    host.hear(message("m"), None);
+    host.begin("m");
+    host.release(Call::Query);
+    assert_eq!(["wf_1", "wf_2"].map(|id| host.view(id)["status"].take()), ["completed", "waiting"]);
 }

@@ -51,6 +51,16 @@ fn an_edited_schedule_has_missed_nothing() {
 }
 
 #[test]
+fn a_schedule_that_is_added_again_has_missed_nothing() {
+    let mut host = on_exact_clock(&scheduled("0 9 * * *"));
+    host.deploy(&Ir::new());
+    host.advance(3.0 * DAY);
+    host.deploy(&scheduled("0 9 * * *"));
+    host.advance(9.0 * HOUR);
+    assert_eq!(host.log(), ["2026-01-04T08:00:00.000Z"]);
+}
+
+#[test]
 fn it_fires_once_across_a_fleet_also_if_its_action_waits() {
     let when = json!({"kind": "schedule", "cron": "* * * * *"});
     let program = Ir::new().trigger("often", "ask", when).admit().unwrap();

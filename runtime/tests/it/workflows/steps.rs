@@ -96,6 +96,17 @@ fn a_timeout_is_tried_again_with_backoff_and_a_refusal_never() {
 }
 
 #[test]
+fn a_service_s_failure_is_tried_again_if_it_is_retryable() {
+    for (mode, queries) in [(Mode::Unavailable, 3), (Mode::Fail, 1)] {
+        let mut host = flow([with(step("a", "ask", "end"), retrying(3))]).start();
+        host.port.set(Call::Query, mode);
+        host.begin("m");
+        host.advance(60_000.0);
+        assert_eq!(host.port.count(Call::Query), queries);
+    }
+}
+
+#[test]
 fn a_long_history_is_stored_in_parts_and_goes_with_its_instance() {
     let ir = impatient(flow([with(step("a", "ask", "end"), retrying(50))]));
     let mut host = ir.start_with(|it| it.keep_ended_instances_ms = Some(1e6));

@@ -162,7 +162,8 @@ impl File<'_> {
                 (CompanionKind::Script, _) => step::in_script(json, rewriting, notes),
                 (
                     CompanionKind::Scenario,
-                    Change::RemoveState { state_id: id } | Change::RemoveEntity { entity_id: id },
+                    Change::RemoveState { state_id: id }
+                    | Change::RemoveEntity { entity_id: id, .. },
                 ) => removal::drop_nodes(json, &[*id], notes),
                 _ => step::in_data_file(json, self.kind, refactoring, rewriting, notes),
             });

@@ -1,5 +1,6 @@
 //! Changing an application that has data: `migrate`, and the files that follow a change.
 
+mod chains;
 mod files;
 mod operations;
 mod random;

@@ -171,3 +171,48 @@ fn steps_and_inputs_merge_by_id() {
     );
     assert_eq!(merged["inputs"].as_array().unwrap().len(), 3);
 }
+
+/// A step passes `expression_first`, which nothing else uses, to `action_set_status`.
+fn with_named_argument() -> Folder {
+    let folder = with_workflows();
+    let named = json!({"id": "expression_first", "kind": "expression", "expression": expr("'o0'")});
+    let operations = json!([
+        {"op": "addNode", "node": named},
+        patch("workflow_close", "/steps/1/arguments/param_order", expr("expression_first()")),
+    ]);
+    folder.run_script(operations, &[]).exits(0);
+    folder.remember();
+    folder
+}
+
+#[test]
+fn an_instance_needs_only_that_its_named_expressions_exist_and_take_its_arguments() {
+    let unused = patch("workflow_close", "/steps/1/arguments/param_order", expr("input_order"));
+    let parameter = json!([{"id": "param_extra", "valueType": {"$type": "string"}}]);
+    let wider = patch("expression_first", "/parameters", parameter);
+    for (operations, is_compatible) in [(json!([unused]), true), (json!([unused, wider]), false)] {
+        let folder = with_named_argument();
+        let mut client = folder.serve();
+        let id = client.call("authority/start", json!({}))["authorityId"].take();
+        client.call("authority/invoke", json!({"authorityId": id, "actionId": "action_begin"}));
+        client.call("transaction/run", json!({"operations": operations}));
+        assert_eq!(client.call("authority/migrate", json!({"authorityId": id}))["ok"], true);
+        let view =
+            client.call("authority/getWorkflow", json!({"authorityId": id, "instanceId": "wf_1"}));
+        assert_eq!(view["compatible"], is_compatible);
+
+        let folder = with_named_argument();
+        folder.run_script(operations, &[]).exits(0);
+        assert_eq!(folder.risks().contains("could not go on"), !is_compatible);
+    }
+}
+
+#[test]
+fn another_type_of_a_step_s_parameter_is_a_risk() {
+    let folder = with_workflows();
+    let mut graph = folder.graph();
+    graph["nodes"]["action_set_status"]["parameters"][0]["valueType"] =
+        json!({"kind": "primitive", "primitive": "number"});
+    folder.write(GRAPH, graph.to_string());
+    assert_has(&folder.risks(), "they pass `param_order`, and its type changes");
+}

@@ -99,7 +99,7 @@ fn an_authorization_fixture_checks_each_decision() {
             "it step 9: query shelf: `rowIds` differs",
             "it step 10: query nothing: `decision` differs",
             "it step 11: open-live-query totals: `decision` differs",
-            "it step 12: start-workflow lending: this version of axiom does not run workflows",
+            "it step 12: start-workflow lending: `decision` differs",
             "it: `book` differs",
         ],
     );

@@ -1,7 +1,8 @@
 //! Keeps an authority from a store that is being migrated, or has been.
 //!
 //! A commit names the version that it builds on, and a migration's lock moves that on. So it is
-//! enough to look after each catching up: no commit gets past a lock that this instance has not seen.
+//! enough to look after each catching up: no commit gets past a lock that this instance has not
+//! seen.
 
 use axiom_schema::Diagnostic;
 
@@ -60,8 +61,8 @@ pub(super) fn retires<'a>(
     true
 }
 
-/// Refuses the queued work if the authority is barred, or first has it ask the store whether it still
-/// is. Says whether it is barred.
+/// Refuses the queued work if the authority is barred, or first has it ask the store whether it
+/// still is. Says whether it is barred.
 pub(in crate::authority::core) fn refuse_if_barred(authority: &mut Authority) -> bool {
     let commits = &mut authority.core.commits;
     let why = match &mut commits.barrier {

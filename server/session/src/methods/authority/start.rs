@@ -165,7 +165,8 @@ fn check_state(session: &mut Session, params: &str) -> Result<Reply, CallError> 
 }
 
 /// Takes the authority, with its data, to the graph as it is now, by the graph's migrations. The
-/// answer has sample rows before and after each step. A refusal has `ok: false`, and changes nothing.
+/// answer has sample rows before and after each step. A refusal has `ok: false`, and changes
+/// nothing.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Migrate {
