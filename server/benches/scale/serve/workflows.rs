@@ -179,8 +179,23 @@ fn held(count: usize) {
     println!("| {count} | {rate:.0} | {resident:.0} |");
 }
 
+/// Waking another core costs several times what these calls do, and happens in some runs only.
+fn on_one_core(work: impl FnOnce() + Send) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            #[cfg(target_os = "linux")]
+            {
+                let mut cores = rustix::thread::CpuSet::new();
+                cores.set(rustix::thread::sched_getcpu());
+                rustix::thread::sched_setaffinity(None, &cores).unwrap();
+            }
+            work();
+        });
+    });
+}
+
 pub fn run(sizes: &[usize]) {
-    waits(sizes);
+    on_one_core(|| waits(sizes));
     println!();
     steps();
     println!();
