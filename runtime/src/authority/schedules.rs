@@ -27,8 +27,8 @@ struct Scheduled {
     key: EntryKey,
     schedule: Schedule,
     pattern: SmolStr,
-    started_unix_ms: u64,
-    /// What its mark last said. An instance of a graph without this schedule removes the mark.
+    /// The time of this start, and then what its mark last said. An instance of a graph without
+    /// this schedule removes the mark.
     known_since_unix_ms: AtomicU64,
 }
 
@@ -40,14 +40,12 @@ pub(super) fn start(authority: &mut Authority) {
     for (position, trigger) in program.ir().triggers.iter().enumerate() {
         let When::Schedule { cron, time_zone } = &trigger.when else { continue };
         let schedule = Schedule::parse(cron, time_zone.as_deref());
-        let started_unix_ms = authority.core.clock().unix_ms();
         let scheduled = Scheduled {
             position,
             key: EntryKey::of_timer(trigger.id),
             schedule: schedule.expect("admission has read it"),
             pattern: format_smolstr!("{cron} {}", time_zone.as_deref().unwrap_or("UTC")),
-            started_unix_ms,
-            known_since_unix_ms: started_unix_ms.into(),
+            known_since_unix_ms: authority.core.clock().unix_ms().into(),
         };
         begin(authority, Arc::new(scheduled));
     }
@@ -81,7 +79,7 @@ fn begin(authority: &mut Authority, scheduled: Arc<Scheduled>) {
     let own = Arc::clone(&scheduled);
     let stage = move |Authority { core, .. }: &mut Authority| {
         if own.mark(core).is_none_or(|mark| mark.pattern != own.pattern) {
-            own.stage(core, own.started_unix_ms, false);
+            own.stage(core, own.known_since_unix_ms.load(Ordering::Relaxed), false);
         }
     };
     authority.core.queue.chore("schedule", stage, |authority, saved| match saved {

@@ -1,6 +1,6 @@
 //! Whether an application may start on a store, and whether it may go on running there.
 
-use axiom_schema::evolution::{DiffClass, MigrationPlan, Projection, SchemaDiff, version_of};
+use axiom_schema::evolution::{MigrationPlan, Projection, SchemaDiff, version_of};
 use axiom_schema::{Diagnostic, Id};
 use serde::Serialize;
 
@@ -158,8 +158,7 @@ fn first_unsafe_change(mut old: Projection, mut new: Projection) -> Option<Strin
     for projection in [&mut old, &mut new] {
         projection.states.retain(|state| state.is_stored());
     }
-    let mut entries = SchemaDiff::between(&old, &new).entries.into_iter();
-    entries.find(|entry| entry.class > DiffClass::PersistenceCompatible).map(|entry| entry.message)
+    SchemaDiff::between(&old, &new).first_unsafe_change()
 }
 
 /// The verdict on a start on all that a store holds.

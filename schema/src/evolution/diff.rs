@@ -280,6 +280,12 @@ fn class_of_retyping(old: &Type, new: &Type) -> DiffClass {
 }
 
 impl SchemaDiff {
+    /// The message of the first change that stored data may not survive.
+    pub fn first_unsafe_change(self) -> Option<String> {
+        let mut entries = self.entries.into_iter();
+        entries.find(|entry| entry.class > DiffClass::PersistenceCompatible).map(|it| it.message)
+    }
+
     pub fn between(old: &Projection, new: &Projection) -> Self {
         let mut entries = Entries::default();
         entries.entities(old, new);

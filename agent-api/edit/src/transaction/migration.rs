@@ -3,7 +3,7 @@
 use axiom_analysis::database::Database;
 use axiom_analysis::index::List;
 use axiom_analysis::rule::Wanted;
-use axiom_schema::evolution::{DiffClass, Projection, SchemaDiff, version_of};
+use axiom_schema::evolution::{Projection, SchemaDiff, version_of};
 use axiom_schema::graph::{Change, Def, MigrationOp, Node, NodeKind};
 use axiom_schema::json::pointer_step;
 use axiom_schema::shape::{Encoder, Shape};
@@ -76,8 +76,7 @@ fn schema_break(before: &Graph, after: &Graph) -> Option<String> {
             before.changes_to(after).filter_map(|it| if is_after { it.after } else { it.before });
         Projection::of_nodes(1, sides.map(|placed| &**placed.node).filter(is_seen))
     });
-    let mut entries = SchemaDiff::between(&old, &new).entries.into_iter();
-    entries.find(|entry| entry.class > DiffClass::PersistenceCompatible).map(|entry| entry.message)
+    SchemaDiff::between(&old, &new).first_unsafe_change()
 }
 
 /// The first words of a step's id.
