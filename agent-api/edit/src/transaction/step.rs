@@ -79,8 +79,10 @@ impl Step {
             Change::RemoveField { field_id, .. } => {
                 removed_fields(own).contains(field_id) || is_renamed(field_id.0)
             }
-            Change::RemoveState { state_id: id } | Change::RemoveEntity { entity_id: id, .. } => {
-                own == implied || is_renamed(*id)
+            Change::RemoveState { state_id } => own == implied || is_renamed(*state_id),
+            Change::RemoveEntity { entity_id, .. } => {
+                matches!(own, Change::RemoveEntity { entity_id: same, .. } if same == entity_id)
+                    || is_renamed(*entity_id)
             }
             Change::AddField { field, .. } => {
                 matches!(own, Change::AddField { field: same, .. } if same.id == field.id)

@@ -35,6 +35,8 @@ struct Step {
     position: usize,
     op: MigrationOp,
     entity: Option<Entity>,
+    /// The later removal of its entity, if nothing tells which fields that had.
+    blind_removal: Option<Id>,
     formula: Option<Formula>,
     constants: Vec<Value>,
 }
@@ -120,10 +122,13 @@ impl Rewriter {
         for (position, &op) in operations.iter().enumerate() {
             let locals = op.constants.iter().map(|constant| constant.id);
             let locals = std::iter::once(Id::new(reserved::MIGRATION_OLD)).chain(locals);
+            let entity = op.change.entity_id().map(|id| Entity::named(id, position, &operations));
+            let unlisted = entity.filter(|_| source.is_none());
             let step = Step {
                 position,
                 op: op.clone(),
-                entity: op.change.entity_id().map(|id| Entity::named(id, position, &operations)),
+                entity,
+                blind_removal: unlisted.and_then(|it| it.removal_without_fields(&operations)),
                 formula: op.change.transform().map(|expr| formulas.compile(locals, expr)),
                 constants: op.constants.iter().map(|constant| (&constant.value).into()).collect(),
             };

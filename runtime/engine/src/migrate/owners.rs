@@ -28,6 +28,13 @@ impl Entity {
         Self::in_target(id)
     }
 
+    /// The operation that removes it, if that does not name its fields.
+    pub(super) fn removal_without_fields(self, operations: &[&MigrationOp]) -> Option<Id> {
+        let op = operations[self.removed_at?];
+        matches!(&op.change, Change::RemoveEntity { field_ids, .. } if field_ids.is_empty())
+            .then_some(op.id)
+    }
+
     pub(super) fn in_target(id: Id) -> Self {
         Self { last_id: id, removed_at: None }
     }

@@ -74,7 +74,17 @@ impl Rewriter {
             let place = if is_group { place } else { field.and_then(|field| field.holds) };
             self.records(step, member, place, trace)
         })?;
-        if owner.map(|(entity, _)| entity).or(place.filter(|_| !is_group)) != step.entity {
+        let entity = owner.map(|(entity, _)| entity).or(place.filter(|_| !is_group));
+        if let (None, Some(removal), Some(_)) = (entity, step.blind_removal, &step.formula)
+            && let Some((key, _)) = record.iter().next().filter(|_| !is_group)
+        {
+            let message = format!(
+                "nothing tells whose field `{key}` is; list the entity's fields in the `fieldIds` \
+                 of `{removal}`"
+            );
+            return Err(step.error("MIGRATION_FAILED", message));
+        }
+        if entity != step.entity {
             return Ok(inner);
         }
         let old = inner.as_ref().unwrap_or(value);

@@ -65,6 +65,24 @@ fn a_step_reaches_the_records_of_an_entity_that_a_later_migration_removes() {
 }
 
 #[test]
+fn a_written_removal_replaces_the_implied_one_and_hides_no_record_from_earlier_steps() {
+    let folder = stored(json!({"pass": {"number": "7"}}));
+    let colour = json!([add_field("badge", "colour", "string", "'red'")]);
+    folder.run_script(colour, &["--migrate"]).exits(0);
+    let removal =
+        json!({"id": "drop", "kind": "remove-entity", "entityId": "badge", "destructive": true});
+    let operations = json!([
+        {"op": "removeField", "fieldId": "pass", "cascade": true},
+        {"op": "addMigrationStep", "operation": removal},
+        {"op": "removeNode", "id": "badge", "cascade": true},
+    ]);
+    let answer = folder.run_script(operations, &["--migrate"]).exits(0).json();
+    assert_eq!(super::kinds(&answer), ["remove-field", "remove-entity"]);
+    let words = ["data", "migrate", GRAPH, "--approve=v3_remove_pass", "--approve=drop"];
+    assert_has(&folder.run(&words).exits(1).stderr, "fields in the `fieldIds` of `drop`");
+}
+
+#[test]
 fn what_a_step_has_written_follows_the_rest_of_its_transaction() {
     let after = |operations| stored(json!({"home": "Elm"})).row_after(&[operations]);
     let size = add_field("person", "size", "enum(s, m)", "'s'");
